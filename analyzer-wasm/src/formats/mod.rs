@@ -1,0 +1,56 @@
+//! The formats that tracevet reads: one module and one line of [`FORMATS`] each.
+
+use std::io::Read;
+
+use tracevet_artifacts::{File, FileTree};
+
+use crate::health::Rule;
+use crate::model::Trace;
+
+/// In the order in which a check prefers them.
+pub static FORMATS: &[&Format] = &[];
+
+/// How much of a file's content recognition sees.
+pub const HEAD_BYTES: usize = 16 * 1024;
+
+/// Whether to decode what only some checks need. Ids are the same either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    NoArgs,
+    Args,
+}
+
+/// What a decoder may read.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub file: &'a File,
+    /// For siblings, such as a database's `-wal`.
+    pub tree: &'a FileTree,
+    pub detail: Detail,
+}
+
+pub struct Format {
+    /// What a check's `format` key names.
+    pub id: &'static str,
+    pub title: &'static str,
+    /// Decides from the first [`HEAD_BYTES`] of the content.
+    pub recognise: fn(head: &[u8]) -> bool,
+    /// Globs for the names under which a file that no format recognises, being empty or damaged
+    /// from its first byte, still counts as this format, and so fails.
+    pub usual_names: &'static [&'static str],
+    /// Damage, a failed read included, is a finding; what came before it is kept.
+    pub decode: fn(Input<'_>) -> Trace,
+    pub rules: &'static [&'static Rule],
+}
+
+pub fn by_id(id: &str) -> Option<&'static Format> {
+    FORMATS.iter().copied().find(|format| format.id == id)
+}
+
+/// The file's format, by its content.
+pub fn recognise(file: &File) -> Option<&'static Format> {
+    let mut head = Vec::with_capacity(HEAD_BYTES);
+    // A failed read leaves what came before it, and the decoder reports the failure.
+    let _ = file.open().and_then(|content| content.take(HEAD_BYTES as u64).read_to_end(&mut head));
+    FORMATS.iter().copied().find(|format| (format.recognise)(&head))
+}

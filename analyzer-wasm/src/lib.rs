@@ -1,0 +1,13 @@
+//! tracevet's engine: decodes profiler output into one model and checks it.
+//!
+//! The same source is built natively and for a Web Worker, so it uses no processes, paths or DOM.
+
+pub mod checker;
+pub mod expect;
+pub mod formats;
+pub mod health;
+pub mod model;
+pub mod report;
+pub mod rules;
+pub mod text;
+pub mod verdict;

@@ -1,0 +1,69 @@
+//! Interned text.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+
+super::row_id!(
+    /// Equal texts of one trace have equal ids.
+    StrId
+);
+
+#[derive(Default)]
+pub struct Strings {
+    /// Every text, end to end.
+    text: String,
+    /// Where each text ends in `text`.
+    ends: Vec<usize>,
+    by_hash: HashTable<StrId>,
+}
+
+fn hash(bytes: &[u8]) -> u64 {
+    FixedState::default().hash_one(bytes)
+}
+
+fn bounds(ends: &[usize], id: StrId) -> std::ops::Range<usize> {
+    id.index().checked_sub(1).map_or(0, |previous| ends[previous])..ends[id.index()]
+}
+
+impl Strings {
+    /// Invalid UTF-8, which real profilers write, becomes U+FFFD.
+    #[inline]
+    pub fn intern(&mut self, text: impl AsRef<[u8]>) -> StrId {
+        let bytes = text.as_ref();
+        self.find(bytes).unwrap_or_else(|| self.insert(bytes))
+    }
+
+    #[inline]
+    pub fn find(&self, text: impl AsRef<[u8]>) -> Option<StrId> {
+        let bytes = text.as_ref();
+        let same = |id: &StrId| &self.text.as_bytes()[bounds(&self.ends, *id)] == bytes;
+        self.by_hash.find(hash(bytes), same).copied()
+    }
+
+    fn insert(&mut self, bytes: &[u8]) -> StrId {
+        let Ok(text) = str::from_utf8(bytes) else {
+            return self.intern(String::from_utf8_lossy(bytes).as_bytes());
+        };
+        let id = StrId(self.ends.len() as u32);
+        self.text.push_str(text);
+        self.ends.push(self.text.len());
+        let rehash = |id: &StrId| hash(&self.text.as_bytes()[bounds(&self.ends, *id)]);
+        self.by_hash.insert_unique(hash(bytes), id, rehash);
+        id
+    }
+
+    #[inline]
+    pub fn get(&self, id: StrId) -> &str {
+        &self.text[bounds(&self.ends, id)]
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+}

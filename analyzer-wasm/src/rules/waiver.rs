@@ -1,0 +1,20 @@
+//! Known defects, waived in the open.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Turns the failure of one rule into a warning.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    /// A rule's id, or a check's `name`.
+    pub rule: String,
+    /// The most violations to waive in one file; without it, any number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<u64>,
+    /// Why the defect is accepted. Every report shows it.
+    pub reason: String,
+    /// A condition on the host's facts; the runner drops the waiver unless it holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<super::When>,
+}

@@ -1,0 +1,39 @@
+//! What a run means to do. It is written before any test starts.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// What the runner learnt about its host, such as `gpu` (a count) or `rocm` (a version).
+pub type Facts = BTreeMap<String, Value>;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub format: u32,
+    pub tracevet_version: String,
+    /// Each record repeats it, so that the records of two runs cannot mix.
+    pub run_id: String,
+    pub suite: String,
+    pub facts: Facts,
+    pub tests: Vec<PlannedTest>,
+    /// The text of each rule file that a check names, by that name.
+    pub rule_files: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlannedTest {
+    /// Unique in the plan, and the name of the test's folder.
+    pub name: String,
+    /// The name without its mode: one row of the test × mode matrix.
+    pub case: String,
+    pub mode: String,
+    pub profiler: String,
+    pub tags: Vec<String>,
+    /// It runs, but does not fail the job.
+    pub quarantined: bool,
+    /// The resolved checks and waivers, in the engine's terms.
+    pub rules: Value,
+}
