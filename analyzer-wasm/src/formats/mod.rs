@@ -1,5 +1,8 @@
 //! The formats that tracevet reads: one module and one line of [`FORMATS`] each.
 
+pub mod window;
+pub mod wire;
+
 use std::io::Read;
 
 use tracevet_artifacts::{File, FileTree};

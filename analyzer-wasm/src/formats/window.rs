@@ -1,0 +1,103 @@
+//! A bounded, refillable window on a stream, so that no decoder holds a whole file.
+
+use std::io::{self, Read};
+
+use tracevet_artifacts::File;
+
+use crate::health::common::{DAMAGED, TRUNCATED};
+use crate::model::Trace;
+use crate::verdict::Evidence;
+
+/// Small enough to stay in cache between the read and the decoding.
+const READ_BYTES: usize = 128 * 1024;
+/// The largest single packet or record. Protobuf writers stop at 256 MiB.
+pub const MAX_RECORD_BYTES: usize = 512 * 1024 * 1024;
+
+pub struct Window<'a> {
+    stream: Box<dyn Read + 'a>,
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    /// The stream offset of `buffer[0]`.
+    base: u64,
+    exhausted: bool,
+    error: Option<io::Error>,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(stream: impl Read + 'a) -> Self {
+        Self { stream: Box::new(stream), buffer: Vec::new(), start: 0, end: 0, base: 0, exhausted: false, error: None }
+    }
+
+    /// A file that cannot be opened reads as empty, with the error in [`Self::take_error`].
+    pub fn open(file: &File) -> Self {
+        file.open().map_or_else(|error| Self { error: Some(error), ..Self::new(io::empty()) }, Self::new)
+    }
+
+    /// What has been read and not yet consumed.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    /// The stream offset of the first of [`Self::bytes`].
+    #[inline]
+    pub fn offset(&self) -> u64 {
+        self.base + self.start as u64
+    }
+
+    #[inline]
+    pub fn consume(&mut self, count: usize) {
+        self.start = (self.start + count).min(self.end);
+    }
+
+    /// Reads until the window holds `count` bytes. False if the stream ends or fails first.
+    #[inline]
+    pub fn fill(&mut self, count: usize) -> bool {
+        self.end - self.start >= count || self.refill(count)
+    }
+
+    fn refill(&mut self, count: usize) -> bool {
+        self.buffer.copy_within(self.start..self.end, 0);
+        self.base += self.start as u64;
+        self.end -= self.start;
+        self.start = 0;
+        while self.end < count && !self.exhausted {
+            // Growing with what arrives means that a damaged length allocates nothing.
+            if self.buffer.len() - self.end < READ_BYTES / 2 {
+                self.buffer.resize(self.end + READ_BYTES, 0);
+            }
+            match self.stream.read(&mut self.buffer[self.end..]) {
+                Ok(0) => self.exhausted = true,
+                Ok(read) => self.end += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => (self.exhausted, self.error) = (true, Some(error)),
+            }
+        }
+        self.end >= count
+    }
+
+    /// Passes over `count` bytes without holding them. False if the stream ends first.
+    pub fn skip(&mut self, mut count: u64) -> bool {
+        while count > 0 && self.fill(1) {
+            let step = count.min(self.bytes().len() as u64);
+            self.consume(step as usize);
+            count -= step;
+        }
+        count == 0
+    }
+
+    /// Why the stream ended early, if it did.
+    pub fn take_error(&mut self) -> Option<io::Error> {
+        self.error.take()
+    }
+
+    /// Reports a failed read, such as a cut gzip stream. False if there was none.
+    pub fn report_error(&mut self, trace: &mut Trace) -> bool {
+        let Some(error) = self.take_error() else { return false };
+        let offset = self.base + self.end as u64;
+        let rule = if error.kind() == io::ErrorKind::UnexpectedEof { &TRUNCATED } else { &DAMAGED };
+        trace.report(rule, || Evidence::bytes(offset, 0, format!("reading stopped at byte {offset}: {error}")));
+        true
+    }
+}

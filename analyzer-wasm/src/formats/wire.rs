@@ -1,0 +1,108 @@
+//! A borrowed walk of the protobuf wire format, for messages too hot for `prost`.
+
+/// The bytes are not a protobuf message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Malformed;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value<'a> {
+    Varint(u64),
+    Fixed64(u64),
+    Bytes(&'a [u8]),
+    Fixed32(u32),
+}
+
+impl Value<'_> {
+    /// The items of a repeated varint field, packed or not.
+    #[inline]
+    pub fn for_each_varint(self, mut each: impl FnMut(u64)) -> Result<(), Malformed> {
+        match self {
+            Self::Varint(item) => each(item),
+            Self::Bytes(mut packed) => {
+                while !packed.is_empty() {
+                    each(varint(&mut packed)?);
+                }
+            }
+            Self::Fixed64(_) | Self::Fixed32(_) => return Err(Malformed),
+        }
+        Ok(())
+    }
+
+    /// The items of a repeated `fixed64` or `double` field, packed or not.
+    #[inline]
+    pub fn for_each_fixed64(self, mut each: impl FnMut(u64)) -> Result<(), Malformed> {
+        match self {
+            Self::Fixed64(item) | Self::Varint(item) => each(item),
+            Self::Bytes(packed) => packed.as_chunks().0.iter().for_each(|item| each(u64::from_le_bytes(*item))),
+            Self::Fixed32(_) => return Err(Malformed),
+        }
+        Ok(())
+    }
+}
+
+/// Takes one varint from the front of `bytes`.
+#[inline(always)]
+pub fn varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
+    if let [first @ ..0x80, rest @ ..] = *bytes {
+        *bytes = rest;
+        return Ok(u64::from(*first));
+    }
+    if let Some(word) = bytes.first_chunk() {
+        // Times and ids take five to eight bytes; one load beats a branch for each.
+        let word = u64::from_le_bytes(*word);
+        let stops = !word & 0x8080_8080_8080_8080;
+        if stops != 0 {
+            *bytes = &bytes[stops.trailing_zeros() as usize / 8 + 1..];
+            return Ok(join_groups(word & (stops ^ (stops - 1))));
+        }
+    }
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            *bytes = &bytes[index + 1..];
+            return Ok(value);
+        }
+    }
+    Err(Malformed)
+}
+
+/// Packs the low seven bits of each byte together.
+#[inline(always)]
+fn join_groups(word: u64) -> u64 {
+    let word = (word & 0x007f_007f_007f_007f) | (word & 0x7f00_7f00_7f00_7f00) >> 1;
+    let word = (word & 0x0000_3fff_0000_3fff) | (word & 0x3fff_0000_3fff_0000) >> 2;
+    (word & 0x0000_0000_0fff_ffff) | (word & 0x0fff_ffff_0000_0000) >> 4
+}
+
+/// The fields of one message: `while let Some((number, value)) = fields.next_field()? { … }`.
+#[derive(Clone, Copy)]
+pub struct Fields<'a>(pub &'a [u8]);
+
+impl<'a> Fields<'a> {
+    #[inline(always)]
+    pub fn next_field(&mut self) -> Result<Option<(u64, Value<'a>)>, Malformed> {
+        if self.0.is_empty() {
+            return Ok(None);
+        }
+        let tag = varint(&mut self.0)?;
+        let value = match tag & 7 {
+            0 => Value::Varint(varint(&mut self.0)?),
+            2 => {
+                let length = usize::try_from(varint(&mut self.0)?).map_err(|_| Malformed)?;
+                Value::Bytes(self.0.split_off(..length).ok_or(Malformed)?)
+            }
+            1 => Value::Fixed64(u64::from_le_bytes(self.take()?)),
+            5 => Value::Fixed32(u32::from_le_bytes(self.take()?)),
+            _ => return Err(Malformed),
+        };
+        if tag < 8 { Err(Malformed) } else { Ok(Some((tag >> 3, value))) }
+    }
+
+    #[inline(always)]
+    fn take<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
+        let (taken, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
+        self.0 = rest;
+        Ok(*taken)
+    }
+}
