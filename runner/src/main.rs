@@ -1,1 +1,23 @@
-fn main() {}
+//! The `tracevet` command.
+
+mod commands;
+mod exit;
+mod output;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::exit::Exit;
+use crate::output::style::{FAIL, inert_lines};
+
+fn main() -> ExitCode {
+    commands::Cli::parse().run().unwrap_or_else(|error| report_error(&error)).into()
+}
+
+fn report_error(error: &anyhow::Error) -> Exit {
+    // With stderr gone too, the exit code is all that is left to say it.
+    let _: io::Result<()> = writeln!(anstream::stderr(), "{FAIL}error:{FAIL:#} {}", inert_lines(&format!("{error:#}")));
+    Exit::Unable
+}

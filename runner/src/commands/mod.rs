@@ -1,0 +1,44 @@
+//! The command line. Each command is a module with an `Args` and a `run`.
+
+mod completions;
+mod man;
+
+use clap::{Parser, Subcommand};
+
+use crate::exit::Exit;
+
+const AFTER_HELP: &str = "\
+Examples:
+  tracevet run                                      Run and check the suite in tracevet.toml
+  tracevet run --profiler rocprof-sys --modes sampling -- ./app
+  tracevet check artifact.zip --out report          Check a CI artifact and write its report
+  tracevet query trace.proto 'SELECT name, COUNT(*) FROM slice GROUP BY name'
+
+Exit codes:
+  0   Nothing failed
+  1   A test or check failed, or is broken
+  2   The job could not be done: bad usage, a bad suite, an unreadable input
+  77  Nothing was checked";
+
+/// Runs a program under each mode of a profiler, checks what the profiler wrote, and leaves reports that open offline
+#[derive(Parser)]
+#[command(name = "tracevet", version, after_help = AFTER_HELP, max_term_width = 120)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Completions(completions::Args),
+    Man(man::Args),
+}
+
+impl Cli {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        match self.command {
+            Command::Completions(args) => completions::run(args),
+            Command::Man(args) => man::run(args),
+        }
+    }
+}
