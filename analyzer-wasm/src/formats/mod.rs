@@ -1,5 +1,6 @@
 //! The formats that tracevet reads: one module and one line of [`FORMATS`] each.
 
+pub mod json;
 pub mod window;
 pub mod wire;
 

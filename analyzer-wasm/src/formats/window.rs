@@ -51,6 +51,14 @@ impl<'a> Window<'a> {
         self.start = (self.start + count).min(self.end);
     }
 
+    /// Consumes `count` bytes and gives them.
+    #[inline]
+    pub fn take(&mut self, count: usize) -> &[u8] {
+        let start = self.start;
+        self.consume(count);
+        &self.buffer[start..self.start]
+    }
+
     /// Reads until the window holds `count` bytes. False if the stream ends or fails first.
     #[inline]
     pub fn fill(&mut self, count: usize) -> bool {

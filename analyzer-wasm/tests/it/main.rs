@@ -1,0 +1,4 @@
+//! The engine, through bytes, as users reach it.
+#![cfg(test)]
+
+mod json;
