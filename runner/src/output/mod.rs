@@ -1,10 +1,54 @@
 //! What people and CI services read: the terminal report and the artifacts.
 
+mod files;
+mod findings;
+mod github;
+mod junit;
+mod markdown;
+mod progress;
 pub mod style;
+mod terminal;
 
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use anyhow::Context;
+use tracevet_analyzer::report::Report;
+
+pub use files::write_atomically;
+pub use progress::Progress;
+
+use crate::exit::Exit;
+
+/// The flags of every command that ends in a report.
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct ReportArgs {
+    /// Print the report as JSON; the text goes to standard error
+    #[arg(long)]
+    pub json: bool,
+    /// Show passed checks too, and every failure in full
+    #[arg(long, short)]
+    pub verbose: bool,
+}
+
+/// Writes the four artifacts beside the unpacked bundle in `folder`, prints the report and gives its exit code.
+pub fn finish(report: &Report, folder: Option<&Path>, args: ReportArgs) -> anyhow::Result<Exit> {
+    // The verdicts are worth printing even when the disk is full.
+    let page = folder.map(|folder| files::write_artifacts(folder, report)).transpose();
+    let text = |out: &mut dyn Write| {
+        if github::is_host() {
+            github::annotate(out, report)?;
+        }
+        terminal::write(out, report, page.as_ref().ok().and_then(Option::as_deref), args.verbose)
+    };
+    if args.json {
+        let _: io::Result<()> = text(&mut BufWriter::new(anstream::stderr().lock()));
+        print(&report.to_json())?;
+    } else {
+        to_stdout(text)?;
+    }
+    page.map(|_| report.outcome.into())
+}
 
 /// Writes to stdout, without colour unless a terminal wants it.
 ///

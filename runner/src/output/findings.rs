@@ -1,0 +1,249 @@
+//! A report's failures, grouped and put into words once for the terminal, JUnit and Markdown.
+
+use std::hash::Hash;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use tracevet_analyzer::report::{CheckReport, Diagnosis, Report, Status, TestReport};
+use tracevet_analyzer::text::{counted, duration, number};
+use tracevet_analyzer::verdict::{Evidence, Outcome, Place};
+
+const EVIDENCE_SHOWN: usize = 5;
+const NAMES_SHOWN: usize = 5;
+/// A log line or a row can be any length; the viewer shows the rest.
+const QUOTE_CHARACTERS: usize = 240;
+
+/// Keeps the order in which keys first appear.
+fn grouped<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let mut groups = IndexMap::<K, Vec<T>>::new();
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
+    groups.into_values().collect()
+}
+
+/// The failed tests, those with one cause together, and the most common cause first.
+pub fn failures_by_cause(report: &Report) -> Vec<Vec<&TestReport>> {
+    let failed = report.tests.iter().filter(|test| test.outcome == Status::Fail);
+    let mut groups = grouped(failed, |&test| test.diagnosis.as_ref().map(|cause| &cause.id).ok_or(&test.name));
+    groups.sort_by_key(|tests| std::cmp::Reverse(tests.len()));
+    groups
+}
+
+/// Each reason for a skip, with the names of its tests.
+pub fn skips_by_reason(report: &Report) -> Vec<(&str, String)> {
+    let skipped = report.tests.iter().filter(|test| test.outcome == Status::Skip);
+    let groups = grouped(skipped, |&test| skip_reason(test));
+    groups.iter().map(|tests| (skip_reason(tests[0]), some_of(tests.iter().map(|test| &test.name)))).collect()
+}
+
+pub fn skip_reason(test: &TestReport) -> &str {
+    test.skip_reason.as_deref().unwrap_or("nothing was checked")
+}
+
+/// The files that no check looked at. A bundle's tests say by their own rules which files matter.
+pub fn unrecognised(report: &Report) -> Vec<&str> {
+    let loose = report.tests.iter().filter(|test| test.case.is_none()).flat_map(|test| &test.files);
+    let unknown = loose.filter(|file| file.format.is_none() && !file.name.starts_with("log:"));
+    report.unrecognised.iter().chain(unknown.map(|file| &file.name)).map(String::as_str).collect()
+}
+
+/// `a, b, c and 7 more`
+pub fn some_of(names: impl ExactSizeIterator<Item = impl AsRef<str>>) -> String {
+    let more = names.len().saturating_sub(NAMES_SHOWN);
+    let shown = names.take(NAMES_SHOWN).map(|name| name.as_ref().to_owned()).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {} more", number(more as u64)) }
+}
+
+/// One check's verdict on its first file, standing for the same verdict on others, such as a thousand ranks.
+pub struct Finding<'a> {
+    pub check: &'a CheckReport,
+    others: Vec<&'a CheckReport>,
+}
+
+/// One labelled fact about a failure. The text may have several lines.
+pub type Detail = (&'static str, String);
+
+impl<'a> Finding<'a> {
+    pub fn all(checks: impl IntoIterator<Item = &'a CheckReport>) -> Vec<Self> {
+        // Verdicts with no file differ only in their words, so those stay apart.
+        let key = |&check: &&'a CheckReport| {
+            (&check.id, &check.name, check.outcome, &check.waived, check.file.is_none().then_some(&check.message))
+        };
+        grouped(checks, key).into_iter().map(|mut checks| Self { check: checks.remove(0), others: checks }).collect()
+    }
+
+    /// The failures that the test's diagnosis explains, and then the rest.
+    pub fn failures(test: &'a TestReport) -> (Vec<Self>, Vec<Self>) {
+        let mut explained = vec![false; test.checks.len()];
+        for &index in test.diagnosis.iter().flat_map(|diagnosis| &diagnosis.explains) {
+            if let Some(flag) = explained.get_mut(index) {
+                *flag = true;
+            }
+        }
+        let failures = |wanted: bool| {
+            let checks = test.checks.iter().zip(&explained);
+            Self::all(checks.filter(|&(check, &flag)| check.outcome.is_failure() && flag == wanted).map(|pair| pair.0))
+        };
+        (failures(true), failures(false))
+    }
+
+    /// What has `outcome` anywhere in the report, each check once.
+    pub fn across(report: &'a Report, outcome: Outcome) -> Vec<Self> {
+        let ran = report.tests.iter().filter(|test| test.skip_reason.is_none());
+        let checks = report.checks.iter().chain(ran.flat_map(|test| &test.checks));
+        Self::all(checks.filter(|check| check.outcome == outcome))
+    }
+
+    /// `slices: what should hold`
+    pub fn title(&self) -> String {
+        match self.check.name.as_str() {
+            name if name.is_empty() || name == self.check.id => self.check.id.clone(),
+            name => format!("{}: {name}", self.check.id),
+        }
+    }
+
+    /// The whole verdict on one line.
+    pub fn brief(&self) -> String {
+        let check = self.check;
+        let mut text = self.title();
+        if !check.message.is_empty() {
+            text += &format!(" — {}", check.message);
+        }
+        match (&check.file, self.others.len() as u64) {
+            (None, _) => {}
+            (Some(file), 0) => text += &format!(" ({file})"),
+            (Some(file), more) => text += &format!(" ({file} and {})", counted(more, "more file")),
+        }
+        if let Some(reason) = &check.waived {
+            text += &format!("; waived: {reason}");
+        }
+        text
+    }
+
+    pub fn details(&self) -> Vec<Detail> {
+        let check = self.check;
+        let mut details = vec![(if check.outcome == Outcome::Error { "broken" } else { "failed" }, self.title())];
+        details.extend(check.file.clone().map(|file| ("file", file)));
+        if !self.others.is_empty() {
+            details.push(("also in", some_of(self.others.iter().map(|other| other.file.as_deref().unwrap_or("-")))));
+        }
+        details.push(("problem", check.message.clone()));
+        details.extend(self.comparison());
+        details.extend(evidence_details(&check.evidence));
+        let shown = check.evidence.len().min(EVIDENCE_SHOWN) as u64;
+        if shown > 0 && check.violations > shown {
+            details.push(("", format!("and {} more", number(check.violations - shown))));
+        }
+        details.extend(check.cause.clone().map(|cause| ("why", cause)));
+        details.extend(check.remedy.clone().map(|remedy| ("remedy", remedy)));
+        details
+    }
+
+    fn comparison(&self) -> impl Iterator<Item = Detail> {
+        let expected = self.check.expected.clone().map(|expected| ("expected", expected));
+        let actual = self.check.actual.clone().map(|actual| ("actual", actual));
+        expected.into_iter().chain(actual).chain(self.check.near_misses.iter().map(|miss| ("near miss", miss.clone())))
+    }
+}
+
+/// A failed test in paragraphs: its cause with the failures that follow from it, each other failure, its commands.
+pub fn paragraphs(test: &TestReport) -> Vec<Vec<Detail>> {
+    let (explained, others) = Finding::failures(test);
+    let mut paragraphs = Vec::from_iter(test.diagnosis.as_ref().map(|cause| cause_details(cause, &explained)));
+    paragraphs.extend(others.iter().map(Finding::details));
+    if !test.commands.is_empty() {
+        paragraphs.push(test.commands.iter().map(|command| ("command", shell_line(command))).collect());
+    }
+    paragraphs
+}
+
+fn cause_details(diagnosis: &Diagnosis, explained: &[Finding<'_>]) -> Vec<Detail> {
+    let mut details = vec![("cause", diagnosis.message.clone())];
+    details.extend(evidence_details(&diagnosis.evidence));
+    details.push(("remedy", diagnosis.remedy.clone()));
+    for finding in explained {
+        details.push(("explains", finding.brief()));
+        details.extend(finding.comparison().map(|(label, text)| ("", format!("  {label}: {text}"))));
+    }
+    details
+}
+
+/// Why a test failed, in one sentence.
+pub fn headline(test: &TestReport) -> String {
+    match &test.diagnosis {
+        Some(diagnosis) => diagnosis.message.clone(),
+        None => Finding::failures(test).1.first().map(Finding::brief).unwrap_or_default(),
+    }
+}
+
+fn shell_line(command: &[String]) -> String {
+    // Quoting fails only on a NUL, which no argument that was run can hold.
+    shlex::try_join(command.iter().map(String::as_str)).unwrap_or_else(|_| command.join(" "))
+}
+
+fn evidence_details(evidence: &[Evidence]) -> impl Iterator<Item = Detail> {
+    evidence.iter().take(EVIDENCE_SHOWN).flat_map(|evidence| {
+        let partner = evidence.partner.as_deref().map(|partner| ("against", describe(partner)));
+        std::iter::once(("evidence", describe(evidence))).chain(partner)
+    })
+}
+
+fn describe(evidence: &Evidence) -> String {
+    let place = match &evidence.place {
+        Place::Slice { name, track, ts, dur, .. } => {
+            let length = dur.map_or_else(String::new, |dur| format!(" for {}", duration(dur)));
+            format!("slice \"{}\" on {} at ts {ts}{length}", clipped(name), clipped(track))
+        }
+        Place::Span { ts, dur, .. } => format!("{} from ts {ts}", duration(*dur)),
+        Place::Bytes { offset, .. } => format!("byte {}", number(*offset)),
+        Place::Line { line, text } => format!("line {line} \"{}\"", clipped(text)),
+        Place::Record { table, row, field: None, .. } => format!("{table}[{row}]"),
+        Place::Record { table, row, field: Some(field), .. } => format!("{table}[{row}].{field}"),
+        Place::Row { columns, values } => {
+            let cells = columns.iter().zip(values).map(|(column, value)| format!("{column} = {value}"));
+            clipped(&cells.collect::<Vec<_>>().join(", "))
+        }
+        Place::File => String::new(),
+    };
+    let parts = [evidence.file.as_deref().unwrap_or_default(), &place, &evidence.note];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
+}
+
+fn clipped(text: &str) -> String {
+    match text.char_indices().nth(QUOTE_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// `6 tests: 3 passed, 2 failed, 1 skipped`
+pub fn tally(report: &Report) -> String {
+    let count = |holds: fn(&TestReport) -> bool| report.tests.iter().filter(|test| holds(test)).count();
+    let counts = [
+        (count(|test| test.outcome == Status::Pass), "passed"),
+        (count(|test| test.outcome == Status::Fail && !test.quarantined), "failed"),
+        (count(|test| test.outcome == Status::Fail && test.quarantined), "failed in quarantine"),
+        (count(|test| test.outcome == Status::Skip), "skipped"),
+        (count(|test| test.flaky), "flaky"),
+    ];
+    let parts = counts.iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = parts.map(|(count, what)| format!("{} {what}", number(*count as u64))).collect();
+    let mut text = counted(report.tests.len() as u64, "test");
+    if !parts.is_empty() {
+        text += &format!(": {}", parts.join(", "));
+    }
+    match report.checks.iter().filter(|check| check.outcome.is_failure()).count() {
+        0 => text,
+        failures => format!("{text}; {} outside any test", counted(failures as u64, "failure")),
+    }
+}
+
+/// The failures that belong to no test, such as damage to the archive.
+pub fn outside_tests(report: &Report) -> Vec<Finding<'_>> {
+    Finding::all(report.checks.iter().filter(|check| check.outcome.is_failure()))
+}
+
+pub fn wall_time(test: &TestReport) -> Option<Duration> {
+    test.wall_ns.map(Duration::from_nanos)
+}

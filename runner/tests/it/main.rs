@@ -1,0 +1,7 @@
+//! Tests that enter through the command line.
+
+// The lint's exemption for tests does not reach their helper functions.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod support;
+mod usage;
