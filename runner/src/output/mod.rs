@@ -43,24 +43,36 @@ pub fn finish(report: &Report, folder: Option<&Path>, args: ReportArgs) -> anyho
     };
     if args.json {
         let _: io::Result<()> = text(&mut BufWriter::new(anstream::stderr().lock()));
-        print(&report.to_json())?;
+        print_data(&report.to_json())?;
     } else {
         to_stdout(text)?;
     }
     page.map(|_| report.outcome.into())
 }
 
-/// Writes to stdout, without colour unless a terminal wants it.
-///
-/// A closed pipe ends the output and is no error, so that `| head` keeps the command's own exit code.
+/// Writes text to stdout, without its colours unless a terminal wants them.
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    let mut stdout = BufWriter::new(anstream::stdout().lock());
-    match write(&mut stdout).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
-    }
+    buffered(anstream::stdout().lock(), write)
 }
 
 pub fn print(text: &str) -> anyhow::Result<()> {
     to_stdout(|stdout| stdout.write_all(text.as_bytes()))
+}
+
+/// Writes JSON or CSV to stdout, byte for byte: removing colours would also remove some control characters.
+pub fn data_to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    buffered(io::stdout().lock(), write)
+}
+
+pub fn print_data(text: &str) -> anyhow::Result<()> {
+    data_to_stdout(|stdout| stdout.write_all(text.as_bytes()))
+}
+
+/// A closed pipe ends the output and is no error, so that `| head` keeps the command's own exit code.
+fn buffered(stdout: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut stdout = BufWriter::with_capacity(64 * 1024, stdout);
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
 }
