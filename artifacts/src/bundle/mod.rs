@@ -11,7 +11,7 @@ mod plan;
 mod record;
 
 pub use plan::{Facts, Plan, PlannedTest};
-pub use record::{Exit, FileRecord, Phase, Record, Usage, Variable};
+pub use record::{Baseline, Exit, FileRecord, Launch, Phase, Process, Record, Thread, Usage, Variable};
 
 /// The version of the layout, the plan and the records.
 pub const FORMAT: u32 = 1;

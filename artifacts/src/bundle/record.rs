@@ -16,22 +16,89 @@ pub struct Record {
     pub withheld: Vec<String>,
     /// How many attempts failed before this one.
     pub earlier_failures: u32,
+    /// What failed first in each of those attempts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub earlier_messages: Vec<String>,
+    /// Absent when the program ran as one process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<Launch>,
+    /// How the same case ran without the profiler, when that was part of this run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
+    /// The test passed and its outputs were then deleted on request, so `verdict` stands.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outputs_removed: bool,
     pub files: Vec<FileRecord>,
     /// The test's report when it ran, in the engine's terms.
     pub verdict: Value,
 }
 
+impl Record {
+    /// The last command that ran in the foreground. Its exit is the test's.
+    pub fn last_phase(&self) -> Option<&Phase> {
+        self.phases.iter().rfind(|phase| !phase.background)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    /// `mpi`, `shmem` or `srun`.
+    pub launcher: String,
+    pub procs: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Baseline {
+    /// The name of the baseline's test.
+    pub test: String,
+    pub exit: Exit,
+    pub usage: Usage,
+}
+
 /// One command of a test. Its output is in `logs/<name>.log`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Phase {
     pub name: String,
     pub command: Vec<String>,
     pub working_directory: String,
     pub exit: Exit,
     pub usage: Usage,
+    /// It ran beside the other phases.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
+    /// The processes that were running when the time was up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hung: Vec<Process>,
+    /// The processes that outlived the command, and that the runner ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub survivors: Vec<Process>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Process {
+    pub pid: i32,
+    /// The program's name, without its arguments.
+    pub name: String,
+    pub rank: Option<u32>,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Thread {
+    pub tid: i32,
+    pub name: String,
+    /// Such as `running` or `sleeping`.
+    pub state: String,
+    /// The kernel function in which it sleeps.
+    pub waiting_in: Option<String>,
+    /// Innermost first; empty where no debugger could attach.
+    pub stack: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Exit {
     Code {
@@ -44,10 +111,33 @@ pub enum Exit {
         limit_ms: u64,
     },
     /// The runner itself was told to stop.
+    #[default]
     Interrupted,
+    /// A background process that the runner ended once the test was over.
+    Stopped,
     NotStarted {
         reason: String,
     },
+}
+
+impl Exit {
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Code { code: 0 } | Self::Stopped)
+    }
+}
+
+/// What the command did, to follow its name: "exited with code 3".
+impl std::fmt::Display for Exit {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Code { code } => write!(out, "exited with code {code}"),
+            Self::Signal { name } => write!(out, "was killed by {name}"),
+            Self::Timeout { limit_ms } => write!(out, "timed out after {} s", *limit_ms as f64 / 1000.0),
+            Self::Interrupted => out.write_str("was interrupted"),
+            Self::Stopped => out.write_str("ran until the test ended"),
+            Self::NotStarted { reason } => write!(out, "could not start: {reason}"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
