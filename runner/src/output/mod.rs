@@ -3,6 +3,7 @@
 mod files;
 mod findings;
 mod github;
+pub mod html;
 mod junit;
 mod markdown;
 mod progress;
