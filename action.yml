@@ -1,0 +1,66 @@
+name: tracevet
+description: Runs a tracevet suite or merges its shards, publishes the summary and uploads the report, even on failure.
+
+inputs:
+  suite:
+    description: The suite to run.
+    default: tracevet.toml
+  shard:
+    description: Run only this part of the suite, as I/N.
+    default: ""
+  merge:
+    description: Run nothing, and merge the bundles below this folder.
+    default: ""
+  out:
+    description: The output folder.
+    default: tracevet-out
+  artifact:
+    description: The uploaded artifact's name. Give each shard its own.
+    default: tracevet
+
+runs:
+  using: composite
+  steps:
+    - name: Install tracevet unless it is on PATH
+      shell: bash
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        RELEASE: ${{ github.action_ref }}
+      run: |
+        type -P tracevet && exit
+        name=tracevet-$(uname -m)-linux
+        curl --fail --silent --show-error --location \
+          "$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$RELEASE/$name.tar.gz" |
+          tar --extract --gzip --directory "$RUNNER_TEMP"
+        echo "$RUNNER_TEMP/$name/bin" >>"$GITHUB_PATH"
+
+    - name: Run tracevet
+      shell: bash
+      env:
+        SUITE: ${{ inputs.suite }}
+        SHARD: ${{ inputs.shard }}
+        MERGE: ${{ inputs.merge }}
+        OUT: ${{ inputs.out }}
+      run: |
+        status=0
+        if [[ -n $MERGE ]]; then
+          tracevet merge "$MERGE" --out "$OUT" || status=$?
+        else
+          tracevet run "$SUITE" ${SHARD:+--shard "$SHARD"} --out "$OUT" || status=$?
+        fi
+        if [[ -f $OUT/summary.md ]]; then cat "$OUT/summary.md" >>"$GITHUB_STEP_SUMMARY"; fi
+        # One shard may well have only skips. The merge fails if all of them do.
+        if [[ -n $SHARD && $status == 77 ]]; then status=0; fi
+        exit "$status"
+
+    - name: Upload the report
+      if: always()
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact }}
+        # The bundle is compressed already. A killed run has none, and its finished tests are in the folder.
+        path: |
+          ${{ inputs.out }}
+          ${{ hashFiles(format('{0}/bundle.zip', inputs.out)) && format('!{0}/tests', inputs.out) }}
+          ${{ hashFiles(format('{0}/bundle.zip', inputs.out)) && format('!{0}/tracevet-plan.json', inputs.out) }}
+        compression-level: 1

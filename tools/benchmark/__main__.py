@@ -1,0 +1,76 @@
+"""Measures tracevet beside its peers and prints a Markdown table."""
+
+import argparse
+import os
+import platform
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmark import commands, formats
+from benchmark.bench import QUICK_DIVISOR, Bench
+from benchmark.inputs import TOOLS, Inputs
+from benchmark.measure import CommandError
+from benchmark.table import HEADER, Row
+
+ROOT = TOOLS.parent
+GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "perfetto": formats.perfetto,
+    "one-core": formats.one_core,
+    "query": formats.query,
+    "rocshmem": formats.rocshmem,
+    "chrome": formats.chrome,
+    "xplane": formats.xplane,
+    "rocpd": formats.rocpd,
+    "small": formats.small,
+    "ranks": commands.ranks,
+    "bundling": commands.bundling,
+    "runner": commands.runner,
+    "diff": commands.diff,
+    "growth": commands.growth,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="ROWS", help=f"any of {', '.join(GROUPS)}; by default, all")
+    parser.add_argument("--quick", action="store_true", help=f"inputs 1/{QUICK_DIVISOR} of the size, to try it out")
+    parser.add_argument("--tracevet", type=Path, required=True, help="the binary to measure")
+    parser.add_argument("--inputs", type=Path, default=ROOT / "target/benchmark", help="where inputs are kept")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.groups if name not in GROUPS]:
+        parser.error(f"no rows are named {unknown[0]}; choose from {', '.join(GROUPS)}")
+    return arguments
+
+
+def hardware() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    binary, cache = arguments.tracevet.resolve(), arguments.inputs.resolve()
+    shared = Path(os.environ.get("TRACEVET_SHARED", ROOT.parent / "shared"))
+    cache.mkdir(parents=True, exist_ok=True)
+    print(f"On {hardware()}. Whole processes, warm cache, best of up to three runs.")
+    if arguments.quick:
+        print("These inputs are small: the goals are for the full size.")
+    print(f"\n{HEADER}", flush=True)
+    status = 0
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        bench = Bench(binary, Inputs(cache, binary), shared, Path(scratch), arguments.quick)
+        for name in arguments.groups or GROUPS:
+            try:
+                for row in GROUPS[name](bench):
+                    print(row.markdown(), flush=True)
+            except CommandError as error:
+                print(f"error: {name}: {error}", file=sys.stderr)
+                status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,115 @@
+"""Checking and querying each format, beside the tool that people use for it today."""
+
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from benchmark.bench import Bench
+from benchmark.inputs import TOOLS, megabytes, size
+from benchmark.measure import Cost, measure
+from benchmark.table import Goal, Row, against_peer, count, duration, within_multiple
+
+SHELL = "`trace_processor_shell`"
+COUNT_SLICES = "SELECT COUNT(*), SUM(n) FROM (SELECT COUNT(*) AS n FROM slice GROUP BY name, depth)"
+QUERIES = {
+    "group by name": ("SELECT name, COUNT(*), SUM(dur) FROM slice GROUP BY name", Goal(10)),
+    "slices joined to arguments": (
+        "SELECT key, COUNT(*), SUM(dur) FROM slice JOIN args USING (arg_set_id) GROUP BY key",
+        Goal(5),
+    ),
+    "parent join": (
+        "SELECT parent.category, COUNT(*), SUM(child.dur) FROM slice AS child "
+        "JOIN slice AS parent ON child.parent_id = parent.id GROUP BY parent.category",
+        Goal(5),
+    ),
+}
+SMALL_FILE_BYTES = 1_000_000
+
+
+def perfetto(bench: Bench) -> Iterator[Row]:
+    for slices in map(bench.scaled, (1_000_000, 10_000_000)):
+        trace = bench.inputs.perfetto(slices)
+        work = f"`check`, Perfetto, {count(slices)} slices, {megabytes(trace)}"
+        theirs = bench.trace_processor(trace, COUNT_SLICES)
+        yield against_peer(work, bench.tracevet("check", trace), SHELL, theirs, Goal(25, 5))
+
+
+def one_core(bench: Bench) -> Iterator[Row]:
+    million = bench.scaled(1_000_000)
+    for title, file in {
+        f"Perfetto, {count(million)} slices": bench.inputs.perfetto(million),
+        f"Perfetto, {count(million)} slices, 1 thread": bench.inputs.perfetto(million, threads=1, seed=2),
+        f"Perfetto, {count(million)} slices, 256 threads": bench.inputs.perfetto(million, threads=256, seed=3),
+        f"Chrome JSON, {count(million)} events": bench.inputs.chrome_json(million),
+    }.items():
+        ours = bench.tracevet("check", file, one_core=True)
+        speed, share = size(file) / 1e6 / ours.seconds, (ours.peak_bytes or 0) / size(file)
+        result = f"{speed:,.0f} MB/s, memory {share:.0%} of the file"
+        goal = "400 MB/s, less memory than the file"
+        yield Row(f"`check` on one core, {title}", ours, result, goal, speed >= 400 and share < 1)
+
+
+def query(bench: Bench) -> Iterator[Row]:
+    slices = bench.scaled(1_000_000)
+    trace = bench.inputs.perfetto(slices)
+    for title, (sql, goal) in QUERIES.items():
+        ours, theirs = bench.tracevet("query", trace, sql), bench.trace_processor(trace, sql)
+        yield against_peer(f"`query`, {title}, {count(slices)} slices", ours, SHELL, theirs, goal)
+
+
+def rocshmem(bench: Bench) -> Iterator[Row]:
+    validator = bench.shared / "seeds/rocshmem_validate.py"
+    for calls in map(bench.scaled, (30_000, 300_000)):
+        file = bench.inputs.sdk_json(calls)
+        ours = bench.tracevet("check", file, file.with_suffix(".pftrace"), "--rules", "rocshmem")
+        # The validator's Perfetto test fails on healthy names, so it alone is spared that work.
+        pytest = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-k", "not test_perfetto_data"]
+        theirs = measure([*pytest, validator, f"--input={file}"]) if validator.exists() else None
+        work = f"`check --rules rocshmem`, {megabytes(file)}"
+        yield against_peer(work, ours, "`rocshmem_validate.py`", theirs, Goal(20, 5))
+
+
+def chrome(bench: Bench) -> Iterator[Row]:
+    events = bench.scaled(1_000_000)
+    file = bench.inputs.chrome_json(events)
+    work = f"`check`, Chrome JSON, {count(events)} events, {megabytes(file)}"
+    yield against_peer(work, bench.tracevet("check", file), SHELL, bench.trace_processor(file, COUNT_SLICES), Goal(10))
+
+
+def xplane(bench: Bench) -> Iterator[Row]:
+    events = bench.scaled(1_000_000)
+    file = bench.inputs.xplane(events)
+    walk = measure([sys.executable, TOOLS / "walk_profile_data.py", file])
+    theirs = replace(walk, seconds=json.loads(walk.stdout)["seconds"])
+    work = f"`check`, XPlane, {count(events)} events, {megabytes(file)}"
+    yield against_peer(work, bench.tracevet("check", file), "`ProfileData`, less imports", theirs, Goal(10))
+
+
+def rocpd(bench: Bench) -> Iterator[Row]:
+    database, rules = bench.inputs.rocpd(bench.scaled(200)), TOOLS / "rocpd-rules.json"
+    theirs = measure([sys.executable, TOOLS / "benchmark/run_rocpd_queries.py", database, rules])
+    both, health = bench.tracevet("check", database, "--rules", rules), bench.tracevet("check", database)
+    # The health rules cannot be turned off, so the rule file's cost is what it adds.
+    added = Cost(max(both.seconds - health.seconds, 0.001), both.peak_bytes)
+    peer = "Python's `sqlite3`"
+    yield against_peer(f"What a rule file adds to `check`, rocpd, {megabytes(database)}", added, peer, theirs, Goal(1))
+    yield within_multiple("The rule file and the health rules together", both, peer, theirs, 2)
+
+
+def small(bench: Bench) -> Iterator[Row]:
+    files = [bench.inputs.perfetto(1000), *small_corpus_files(bench.shared / "corpus")]
+    costs = {file: bench.tracevet("check", file, exit_codes=(0, 1, 77)) for file in files}
+    ordered = sorted(files, key=lambda file: costs[file].seconds)
+    slowest, median = costs[ordered[-1]], costs[ordered[len(ordered) // 2]]
+    work = f"`check`, the slowest of {len(files)} files under 1 MB" + ("" if files[1:] else " (the corpus is absent)")
+    result = f"`{ordered[-1].name}`; the median is {duration(median.seconds)}"
+    yield Row(work, slowest, result, "under 15 ms", slowest.seconds < 0.015)
+
+
+def small_corpus_files(corpus: Path) -> list[Path]:
+    """Compressed files are left out: their content is not small."""
+    suffixes = {".proto", ".pftrace", ".json", ".db", ".pb", ".csv", ".coz"}
+    files = (file for file in sorted(corpus.rglob("*")) if file.suffix in suffixes)
+    return [file for file in files if file.stat().st_size < SMALL_FILE_BYTES]

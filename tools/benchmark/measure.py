@@ -1,0 +1,62 @@
+"""Times whole processes."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str | Path]
+
+# Every command, ours or a peer's, gets the best of as many runs as fit these limits.
+MAX_RUNS = 3
+REPEAT_WITHIN_SECONDS = 3.0
+
+
+class CommandError(Exception):
+    """A measured command failed, so its time would mean nothing."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_bytes: int | None = None
+    stdout: str = ""
+
+
+def measure(
+    command: Command,
+    *,
+    one_core: bool = False,
+    exit_codes: Container[int] = (0,),
+    before_each: Callable[[], object] = lambda: None,
+) -> Cost:
+    """The cost of the fastest run."""
+    pinning = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))] if one_core else []
+    runs: list[Cost] = []
+    while len(runs) < MAX_RUNS and sum(run.seconds for run in runs) < REPEAT_WITHIN_SECONDS:
+        before_each()
+        runs.append(run_once([*pinning, *command], exit_codes))
+    return min(runs, key=lambda run: run.seconds)
+
+
+def run_once(command: Command, exit_codes: Container[int] = (0,)) -> Cost:
+    # A child of this process would inherit Python's peak memory; a child of GNU time does not.
+    with tempfile.NamedTemporaryFile("r") as usage:
+        start = time.perf_counter()
+        result = subprocess.run(
+            ["time", "--format=%M", f"--output={usage.name}", *command],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+        seconds = time.perf_counter() - start
+        if result.returncode not in exit_codes:
+            output = (result.stdout + result.stderr)[-2000:]
+            raise CommandError(f"{shlex.join(map(str, command))} exited with {result.returncode}:\n{output}")
+        return Cost(seconds, int(usage.read().split()[-1]) * 1024, result.stdout)
