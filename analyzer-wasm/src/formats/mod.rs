@@ -1,6 +1,7 @@
 //! The formats that tracevet reads: one module and one line of [`FORMATS`] each.
 
 pub mod json;
+pub mod sdk_json;
 pub mod window;
 pub mod wire;
 
@@ -12,7 +13,7 @@ use crate::health::Rule;
 use crate::model::Trace;
 
 /// In the order in which a check prefers them.
-pub static FORMATS: &[&Format] = &[];
+pub static FORMATS: &[&Format] = &[&sdk_json::FORMAT];
 
 /// How much of a file's content recognition sees.
 pub const HEAD_BYTES: usize = 16 * 1024;

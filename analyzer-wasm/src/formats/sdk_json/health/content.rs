@@ -1,0 +1,107 @@
+//! Data that is missing though the file is well formed.
+
+use super::super::column::Value;
+use super::super::records::Process;
+use super::references::{counters, readings};
+use super::{scan, scan_whole};
+use crate::health::{Method, Rule};
+use crate::model::Trace;
+use crate::verdict::Verdict;
+
+pub static DROPPED: Rule = Rule {
+    id: "sdk.dropped-events",
+    title: "The driver dropped no events",
+    cause: "KFD raised page fault, migration or queue events faster than the SDK read them.",
+    remedy: "Trace fewer kinds of KFD event, or shorten the part of the run that raises them.",
+    check: Method::Scan(dropped),
+};
+
+fn dropped(trace: &Trace) -> Verdict {
+    scan(trace, "the file does not report dropped events", |process, tally| {
+        // The first spelling is the tool's own.
+        let Some(records) = process.stream(&["buffer_records.kfd_droped_events", "buffer_records.kfd_dropped_events"])
+        else {
+            return;
+        };
+        tally.count(1);
+        let counts = records.column("count");
+        for row in records.rows() {
+            if let Some(count @ 1..) = counts.unsigned(row) {
+                let events = crate::text::counted(count, "event");
+                tally.fail(|| {
+                    records.record(row).evidence("count", format_args!("says that the driver dropped {events}"))
+                });
+            }
+        }
+    })
+}
+
+pub static EMPTY_DOMAIN: Rule = Rule {
+    id: "sdk.empty-domain",
+    title: "Every requested domain has records",
+    cause: "The program never used the domain, a filter excluded it, or its library was built without tracing.",
+    remedy: "Nothing is wrong if the program does not use it. Otherwise check the filters and the library's rocprofiler-register support.",
+    check: Method::Scan(empty_domain),
+};
+
+/// The domain that an option of rocprofv3's `metadata.config` asks for.
+fn requested_domain(option: &str) -> Option<String> {
+    Some(match option.strip_suffix("_trace").or(Some(option).filter(|option| *option == "counter_collection"))? {
+        "kernel" => "kernel_dispatch".to_owned(),
+        // `hsa_core_api` and `hip_runtime_api` share a stream with the rest of their library.
+        api if api.ends_with("_api") => format!("{}_api", api.split('_').next()?),
+        other => other.to_owned(),
+    })
+}
+
+fn is_thread_trace(process: Process<'_>) -> bool {
+    process.stream(&["strings.att_filenames"]).is_some_and(|files| !files.is_empty())
+}
+
+fn empty_domain(trace: &Trace) -> Verdict {
+    scan_whole(trace, "the file describes no process", |process, tally| {
+        let root = process.root();
+        let streams: Vec<_> = process.streams(|stream| stream.section.is_some()).collect();
+        tally.count(streams.len());
+        let options = root.stream.fields.iter().filter(|field| field.column.get(root.row) == Value::Bool(true));
+        let requested: std::collections::BTreeSet<_> =
+            options.filter_map(|field| requested_domain(field.path.strip_prefix("metadata.config.")?)).collect();
+        for records in
+            streams.iter().filter(|records| records.is_empty() && requested.contains(records.stream.domain()))
+        {
+            tally.warn(|| records.evidence(format!("{} was requested but has no records", records.stream.path)));
+        }
+        if requested.is_empty() && streams.iter().all(|records| records.is_empty()) && !is_thread_trace(process) {
+            tally.warn(|| root.evidence("buffer_records", "has no records in any stream"));
+        }
+    })
+}
+
+pub static ZERO_COUNTERS: Rule = Rule {
+    id: "sdk.zero-counters",
+    title: "Hardware counters counted something",
+    cause: "On Radeon GPUs the AUTO performance level turns counters off. In a container the driver may deny them.",
+    remedy: "Run `amd-smi set --perf-level STABLE_STD` before profiling, and check access to /dev/kfd.",
+    check: Method::Scan(zero_counters),
+};
+
+fn zero_counters(trace: &Trace) -> Verdict {
+    scan(trace, "the file has no counter readings", |process, tally| {
+        let counters = counters(process);
+        let constants = counters.field("is_constant");
+        for (records, id, value) in readings(process) {
+            let (ids, values) = (records.column(id), records.column(value));
+            let is_constant = |row| {
+                counters
+                    .find(ids.get(row))
+                    .is_some_and(|counter| [Value::unsigned(1), Value::Bool(true)].contains(&constants.get(counter)))
+            };
+            // A derived counter of zeros is 0/0.
+            let is_zero = |row| matches!(values.get(row), Value::Number(number) if number.as_f64() == 0.0 || number.as_f64().is_nan());
+            let mut measured = tally.examine(&records).filter(|&row| !is_constant(row));
+            if let Some(first) = measured.next().filter(|&first| is_zero(first) && measured.all(is_zero)) {
+                tally.warn(|| records.record(first).evidence(value, "is zero, as is every other counter reading"));
+            }
+        }
+    })
+}

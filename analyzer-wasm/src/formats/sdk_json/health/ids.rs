@@ -1,0 +1,190 @@
+//! Correlation ids: paired, unique, resolved and retired.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::super::index::Index;
+use super::super::records::{Process, Record, Records};
+use super::super::stream::{END, ID, Role, Section};
+use super::super::timeline::calls;
+use super::times::gap;
+use super::{Tally, is_whole, scan, scan_whole};
+use crate::health::{Method, Rule};
+use crate::model::Trace;
+use crate::verdict::Verdict;
+
+const RETIRED_ID: &str = "internal_correlation_id";
+
+pub static PHASES: Rule = Rule {
+    id: "sdk.phases",
+    title: "Every enter callback has its exit",
+    cause: "A callback was lost or delivered out of order, or the program ended inside a traced call.",
+    remedy: "Check that the wrapper runs its exit callback on every path, and that each thread is joined before exit.",
+    check: Method::Scan(phases),
+};
+
+fn phases(trace: &Trace) -> Verdict {
+    scan(trace, "the file has no callback records", |process, tally| {
+        for records in process.with_role(Section::Callback, &[Role::Api, Role::Dispatch, Role::Copy, Role::Allocation])
+        {
+            let unclosed = pair(&records, tally);
+            for row in unclosed.into_iter().filter(|_| is_whole(trace)) {
+                tally.fail(|| records.record(row).evidence("phase", "is an enter with no exit"));
+            }
+        }
+    })
+}
+
+/// Reports bad exits, and gives the rows of the enters that are left open.
+fn pair(records: &Records<'_>, tally: &mut Tally) -> Vec<usize> {
+    let [ids, kinds, operations, phases, times] =
+        [ID, "kind", "operation", "phase", "timestamp"].map(|path| records.column(path));
+    // Several copies or kernels of one call can be open at once: all but the latest wait in `covered`.
+    let (mut open, mut covered) = (HashMap::new(), HashMap::<_, Vec<usize>>::new());
+    for row in tally.examine(records) {
+        let (Some(id), Some(phase)) = (ids.unsigned(row), phases.unsigned(row)) else { continue };
+        let key = (id, kinds.unsigned(row).unwrap_or_default(), operations.unsigned(row).unwrap_or_default());
+        let record = records.record(row);
+        match phase {
+            1 => {
+                if let Some(earlier) = open.insert(key, row) {
+                    covered.entry(key).or_default().push(earlier);
+                }
+            }
+            2 => match open.remove(&key).or_else(|| covered.get_mut(&key)?.pop()) {
+                None => tally.fail(|| record.evidence("phase", "is an exit with no enter")),
+                Some(enter) => {
+                    if let (Some(entered), Some(left)) = (times.unsigned(enter), times.unsigned(row))
+                        && left < entered
+                        && records.stream.role == Role::Api
+                    {
+                        tally.fail(|| {
+                            let problem = format_args!("exits {} before it enters", gap(entered, left));
+                            record
+                                .evidence("timestamp", problem)
+                                .with_partner(records.record(enter).showing("timestamp"))
+                        });
+                    }
+                }
+            },
+            // A kernel's completion is a single callback.
+            0 if records.stream.role != Role::Api => {}
+            _ => tally.fail(|| record.evidence("phase", format_args!("has phase {phase}, not 1 (enter) or 2 (exit)"))),
+        }
+    }
+    let mut rows: Vec<_> = open.into_values().chain(covered.into_values().flatten()).collect();
+    rows.sort_unstable();
+    rows
+}
+
+pub static UNIQUE: Rule = Rule {
+    id: "sdk.unique-ids",
+    title: "No call, dispatch or retirement repeats an id",
+    cause: "A buffer was delivered twice, a domain was enabled twice, or two calls were given one id.",
+    remedy: "Check that the tool handles each buffer once and configures each domain in one context.",
+    check: Method::Scan(unique),
+};
+
+fn unique(trace: &Trace) -> Verdict {
+    scan(trace, "the file has no calls or dispatches", |process, tally| {
+        // A graph launch's dispatches share its correlation id, so a dispatch is known by its own.
+        let keys = [
+            (Role::Api, ID),
+            (Role::ApiExt, ID),
+            (Role::Retired, RETIRED_ID),
+            (Role::Dispatch, "dispatch_info.dispatch_id"),
+        ];
+        for (role, key) in keys {
+            let repeat = |record: Record<'_>, first: Record<'_>| {
+                // A marker can be recorded both as a call and as a range.
+                if record.stream.domain() != "marker_api" || record.get("kind") == first.get("kind") {
+                    let problem = format_args!("repeats the {key} of {}", first.title());
+                    tally.fail(|| record.evidence(key, problem).with_partner(first.showing(key)));
+                }
+            };
+            let index = Index::noting_repeats(process.buffered(&[role]), key, |_, _| true, repeat);
+            tally.count(index.record_count());
+        }
+    })
+}
+
+pub static LAUNCHED: Rule = Rule {
+    id: "sdk.launched",
+    title: "Every kernel and copy has the call that launched it",
+    cause: "The launch's record was lost, or the id is wrong. Work launched through an API that was not traced only warns.",
+    remedy: "Make the API buffer lossless and flush it at exit. To see every launch, trace the HSA API too.",
+    check: Method::Scan(launched),
+};
+
+fn launched(trace: &Trace) -> Verdict {
+    scan_whole(trace, "the file has no kernels or copies whose launches were traced", |process, tally| {
+        for records in process.buffered(&[Role::Dispatch, Role::Copy]).filter(|records| !records.is_empty()) {
+            launches_resolve(process, &records, tally);
+        }
+    })
+}
+
+fn has_launch(calls: &Records<'_>) -> bool {
+    let names = calls.column("operation_name");
+    calls.rows().filter_map(|row| names.text(row)).any(|name| calls.process.strings.get(name).ends_with("LaunchKernel"))
+}
+
+fn launches_resolve(process: Process<'_>, records: &Records<'_>, tally: &mut Tally) {
+    let launches = Index::new(calls(process), ID);
+    let ids = records.column(ID);
+    let work =
+        records.column(if records.stream.role == Role::Dispatch { "dispatch_info.kernel_id" } else { "operation" });
+    let is_resolved = |row: &usize| launches.find(ids.get(*row)).is_some();
+    let resolved_work: HashSet<_> = records.rows().filter(is_resolved).map(|row| work.unsigned(row)).collect();
+    // With none resolved, the calls that launch may have been filtered out.
+    if resolved_work.is_empty() && !(records.stream.role == Role::Dispatch && launches.parts().iter().any(has_launch)) {
+        return;
+    }
+    // Every runtime launches through HSA. Without it, OpenMP's kernels beside HIP's have no call.
+    let sees_all = launches.parts().iter().any(|calls| calls.stream.domain() == "hsa_api" && !calls.is_empty());
+    for row in tally.examine(records).filter(|row| !is_resolved(row) && ids.unsigned(*row).is_some()) {
+        let evidence = || records.record(row).evidence(ID, "has an id that no call has");
+        if sees_all || resolved_work.is_empty() || resolved_work.contains(&work.unsigned(row)) {
+            tally.fail(evidence)
+        } else {
+            tally.warn(evidence)
+        }
+    }
+}
+
+pub static RETIRED: Rule = Rule {
+    id: "sdk.retired",
+    title: "Every id is retired, once its call has ended",
+    cause: "A reference to the correlation id was leaked or dropped early, or the retirement buffer lost records.",
+    remedy: "Check that the wrapper releases its correlation id after its last record, and flush the buffer at exit.",
+    check: Method::Scan(retired),
+};
+
+fn retired(trace: &Trace) -> Verdict {
+    scan_whole(trace, "the retirement of ids was not traced", |process, tally| {
+        let retirements = Index::new(process.buffered(&[Role::Retired]), RETIRED_ID);
+        if retirements.record_count() == 0 {
+            return;
+        }
+        let times = retirements.field("timestamp");
+        for records in process.buffered(&[Role::Api, Role::ApiExt, Role::Allocation, Role::Dispatch, Role::Copy]) {
+            let (ids, ends) = (records.column(ID), records.column(END));
+            let on_cpu_clock = !matches!(records.stream.role, Role::Dispatch | Role::Copy);
+            for row in tally.examine(&records).filter(|&row| ids.unsigned(row).is_some_and(|id| id > 0)) {
+                let record = records.record(row);
+                let Some(retirement) = retirements.find(ids.get(row)) else {
+                    tally.fail(|| record.evidence(ID, "is never retired"));
+                    continue;
+                };
+                if let (Some(end), Some(retired)) = (ends.unsigned(row), times.unsigned(retirement))
+                    && retired < end
+                    && on_cpu_clock
+                {
+                    tally.fail(|| {
+                        let problem = format_args!("is retired {} before it ends", gap(retired, end));
+                        record.evidence(END, problem).with_partner(retirements.record(retirement).showing("timestamp"))
+                    });
+                }
+            }
+        }
+    })
+}

@@ -1,0 +1,144 @@
+//! The order of times.
+
+use std::time::Duration;
+
+use super::super::index::Index;
+use super::super::records::{Process, Record};
+use super::super::stream::{END, ID, Role, START, Section};
+use super::super::timeline::calls;
+use super::{Tally, scan};
+use crate::health::{Method, Rule};
+use crate::model::{Ns, Trace};
+use crate::text::duration;
+use crate::verdict::{Evidence, Verdict};
+
+const INIT: &str = "metadata.init_time";
+const FINI: &str = "metadata.fini_time";
+
+/// How far apart two times are, for a message.
+pub(super) fn gap(a: u64, b: u64) -> String {
+    duration(Ns::try_from(a.abs_diff(b)).unwrap_or(Ns::MAX))
+}
+
+pub static TIME_ORDER: Rule = Rule {
+    id: "sdk.time-order",
+    title: "No record ends before it starts",
+    cause: "A timestamp was never set, was read from another clock, or was written into the wrong field.",
+    remedy: "Look at where the SDK takes the start and end times for this kind of record.",
+    check: Method::Scan(time_order),
+};
+
+fn time_order(trace: &Trace) -> Verdict {
+    scan(trace, "the file has no timed records", |process, tally| {
+        for records in process.streams(|stream| stream.section == Some(Section::Buffer) && stream.field(END).is_some())
+        {
+            let (starts, ends) = (records.column(START), records.column(END));
+            for row in tally.examine(&records) {
+                if let (Some(start), Some(end)) = (starts.unsigned(row), ends.unsigned(row))
+                    && end < start
+                {
+                    tally.fail(|| {
+                        records.record(row).evidence(END, format_args!("ends {} before it starts", gap(start, end)))
+                    });
+                }
+            }
+        }
+    })
+}
+
+pub static SESSION: Rule = Rule {
+    id: "sdk.session",
+    title: "Every call lies within the session",
+    cause: "A record was taken before the tool started or after it finished, or with another clock.",
+    remedy: "Check that the tool reads init_time before it starts its contexts, and fini_time after it stops them.",
+    check: Method::Scan(session),
+};
+
+/// `None` if the times are absent or make no sense.
+fn session_of(process: Process<'_>) -> Option<(u64, u64)> {
+    let root = process.root();
+    Some((root.unsigned(INIT)?, root.unsigned(FINI)?)).filter(|&(init, fini)| 0 < init && init < fini)
+}
+
+fn outside(record: Record<'_>, field: &str, time: u64, (init, fini): (u64, u64)) -> Evidence {
+    let (bound, limit, side) = if time < init { (INIT, init, "before") } else { (FINI, fini, "after") };
+    let problem = format_args!("has {field} {} {side} {bound}", gap(time, limit));
+    record.evidence(field, problem).with_partner(record.process.root().showing(bound))
+}
+
+fn session(trace: &Trace) -> Verdict {
+    scan(trace, "the file does not say when the session ran", |process, tally| {
+        let root = process.root();
+        let Some((init, fini)) = session_of(process) else {
+            match (root.unsigned(INIT), root.unsigned(FINI)) {
+                (Some(0), _) => tally.fail(|| root.showing(INIT)),
+                (Some(_), Some(_)) => tally.fail(|| {
+                    root.evidence(FINI, "has a fini_time that is not after its init_time")
+                        .with_partner(root.showing(INIT))
+                }),
+                _ => {}
+            }
+            return;
+        };
+        tally.count(1);
+        let buffered =
+            process.buffered(&[Role::Api, Role::ApiExt, Role::Allocation]).map(|records| (records, &[START, END][..]));
+        let callbacks = process.with_role(Section::Callback, &[Role::Api]).map(|records| (records, &["timestamp"][..]));
+        for (records, fields) in buffered.chain(callbacks) {
+            let columns: Vec<_> = fields.iter().map(|&field| (field, records.column(field))).collect();
+            for row in tally.examine(&records) {
+                let mut times = columns.iter().filter_map(|(field, column)| Some((field, column.unsigned(row)?)));
+                if let Some((field, time)) = times.find(|(_, time)| !(init..=fini).contains(time)) {
+                    tally.fail(|| outside(records.record(row), field, time, (init, fini)));
+                }
+            }
+        }
+    })
+}
+
+pub const DEFAULT_TOLERANCE: Duration = Duration::from_millis(1);
+
+pub static GPU_CLOCK: Rule = Rule {
+    id: "sdk.gpu-clock",
+    title: "Kernels and copies run after their launch, within the session",
+    cause: "GPU times are converted to the CPU's clock, and the two drift. Up to 1 ms is usual and only warns.",
+    remedy: "Check the driver's clock synchronisation. To allow more: rule = { id = \"sdk.gpu-clock\", tolerance = \"5ms\" }",
+    check: Method::Scan(|trace| gpu_clock(trace, DEFAULT_TOLERANCE)),
+};
+
+pub fn gpu_clock(trace: &Trace, tolerance: Duration) -> Verdict {
+    scan(trace, "the file has no kernels or copies", |process, tally| {
+        let device: Vec<_> =
+            process.buffered(&[Role::Dispatch, Role::Copy]).filter(|records| !records.is_empty()).collect();
+        if device.is_empty() {
+            return;
+        }
+        let (launches, session) = (Index::new(calls(process), ID), session_of(process));
+        let launch_starts = launches.field(START);
+        for records in device {
+            let [ids, starts, ends] = [ID, START, END].map(|path| records.column(path));
+            for row in tally.examine(&records) {
+                let (Some(start), Some(end), record) = (starts.unsigned(row), ends.unsigned(row), records.record(row))
+                else {
+                    continue;
+                };
+                let launch = launches.find(ids.get(row)).and_then(|hit| Some((hit, launch_starts.unsigned(hit)?)));
+                if let Some((launch, launched)) = launch.filter(|&(_, launched)| start < launched) {
+                    skewed(tally, launched - start, tolerance, || {
+                        let problem = format_args!("starts {} before its launch", gap(start, launched));
+                        record.evidence(START, problem).with_partner(launches.record(launch).showing(START))
+                    });
+                } else if let Some(session) = session.filter(|&(init, _)| start < init) {
+                    skewed(tally, session.0 - start, tolerance, || outside(record, START, start, session));
+                }
+                if let Some(session) = session.filter(|&(_, fini)| end > fini) {
+                    skewed(tally, end - session.1, tolerance, || outside(record, END, end, session));
+                }
+            }
+        }
+    })
+}
+
+fn skewed(tally: &mut Tally, skew: u64, tolerance: Duration, evidence: impl FnOnce() -> Evidence) {
+    if Duration::from_nanos(skew) <= tolerance { tally.warn(evidence) } else { tally.fail(evidence) }
+}

@@ -1,0 +1,53 @@
+//! The JSON that rocprofv3 and rocprofiler-sdk's test tool write.
+
+pub mod column;
+pub mod health;
+pub mod index;
+mod names;
+mod parse;
+pub mod records;
+pub mod stream;
+mod table;
+pub mod timeline;
+
+use std::sync::Arc;
+
+use super::json::{self, Reader};
+use super::window::Window;
+use super::{Format, Input};
+use crate::model::Trace;
+use records::Document;
+
+pub static FORMAT: Format = Format {
+    id: "sdk-json",
+    title: "rocprofiler-sdk JSON",
+    recognise,
+    usual_names: &["*results.json", "*results.json.gz"],
+    decode,
+    rules: health::RULES,
+};
+
+/// The test tool's and rocprofv3's.
+const ROOT_KEYS: [&str; 2] = ["rocprofiler-sdk-json-tool", "rocprofiler-sdk-tool"];
+
+fn recognise(head: &[u8]) -> bool {
+    let first_key = json::document_start(head).strip_prefix(b"{").map(<[u8]>::trim_ascii_start);
+    first_key.is_some_and(|key| ROOT_KEYS.iter().any(|root| key.starts_with(format!("\"{root}\"").as_bytes())))
+}
+
+fn decode(input: Input<'_>) -> Trace {
+    let mut trace = Trace::default();
+    let (mut streams, failure) = parse::parse(Reader::new(Window::open(input.file)), &mut trace.strings);
+    if let Some(failure) = &failure {
+        failure.error.report(&mut trace, &failure.place);
+    }
+    names::resolve(&mut streams, &mut trace.strings);
+    table::prepare(&mut streams);
+    timeline::build(&mut trace, &streams, input.detail);
+    trace.records_read =
+        streams.iter().filter(|stream| stream.parent == Some(0)).map(|stream| stream.rows as u64).sum();
+    let streams: Arc<[_]> = streams.into();
+    trace.tables = table::tables(&streams);
+    trace.extra = Some(Box::new(Document { streams, is_whole: failure.is_none() }));
+    trace
+}

@@ -1,0 +1,194 @@
+//! API calls, kernels and copies as slices, with the categories and names of the sibling `.pftrace`.
+
+use std::collections::BTreeMap;
+
+use super::column::{Column, Value};
+use super::index::Index;
+use super::records::{Process, Records};
+use super::stream::{END, ID, Role, START, Stream};
+use crate::formats::Detail;
+use crate::formats::json::Number;
+use crate::model::{ArgValue, Flow, Label, Ns, Owner, ProcessId, SliceId, Span, StrId, Strings, Trace};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Lane {
+    Thread(u64),
+    Queue { agent: u64, queue: u64 },
+    CopiesTo { agent: u64 },
+}
+
+/// The category that the `.pftrace` gives a stream's slices.
+pub fn category(stream: &Stream) -> &str {
+    match stream.role {
+        Role::OpenMp => "openmp",
+        Role::Copy => "memory_copy",
+        _ => stream.domain(),
+    }
+}
+
+/// The buffered calls. An API traced both with and without its arguments counts once.
+pub fn calls(process: Process<'_>) -> Vec<Records<'_>> {
+    let mut by_domain: BTreeMap<&str, Records<'_>> = BTreeMap::new();
+    for records in process.buffered(&[Role::Api, Role::ApiExt, Role::OpenMp]) {
+        let rank = |records: &Records<'_>| (records.len(), records.stream.role == Role::ApiExt);
+        if by_domain.get(records.stream.domain()).is_none_or(|other| rank(other) < rank(&records)) {
+            by_domain.insert(records.stream.domain(), records);
+        }
+    }
+    by_domain.into_values().collect()
+}
+
+pub fn build(trace: &mut Trace, streams: &[Stream], detail: Detail) {
+    // Columns hold ids, so no text is read here, and the trace's strings stay free to grow.
+    let no_text = Strings::default();
+    for process in Process::all(streams, &no_text) {
+        let root = process.root();
+        let pid = root.unsigned("metadata.pid").map(|pid| pid as i64);
+        let command = process.stream(&["metadata.command"]).filter(|words| !words.is_empty());
+        let name = command.and_then(|words| words.column("value").text(words.rows().start));
+        let owner = trace.add_process(pid, name);
+
+        let calls = calls(process);
+        let device: Vec<_> = process.buffered(&[Role::Dispatch, Role::Copy]).collect();
+        let mut lanes = BTreeMap::new();
+        for records in calls.iter().chain(&device) {
+            add_spans(trace, records, detail, &mut lanes);
+        }
+        let first = trace.slices.len();
+        if first == 0 {
+            trace.slices.reserve(lanes.values().map(Vec::len).sum());
+        }
+        for (lane, mut spans) in lanes {
+            let (name, owner) = describe(trace, lane, owner);
+            trace.add_nested_track(name, owner, &mut spans);
+        }
+        if device.iter().any(|records| !records.is_empty()) {
+            add_flows(trace, first, &Index::new(calls, ID), &device);
+        }
+    }
+}
+
+fn describe(trace: &mut Trace, lane: Lane, process: ProcessId) -> (Option<StrId>, Owner) {
+    let name = match lane {
+        Lane::Thread(tid) => return (None, Owner::Thread(trace.add_thread(tid as i64, None, Some(process)))),
+        Lane::Queue { agent, queue } => format!("Agent {agent} queue {queue}"),
+        Lane::CopiesTo { agent } => format!("Copies to agent {agent}"),
+    };
+    (Some(trace.strings.intern(name)), Owner::Process(process))
+}
+
+fn add_spans(trace: &mut Trace, records: &Records<'_>, detail: Detail, lanes: &mut BTreeMap<Lane, Vec<Span>>) {
+    let role = records.stream.role;
+    let category = Some(trace.strings.intern(category(records.stream)));
+    let names = records.column(if role == Role::Dispatch { "kernel_name" } else { "operation_name" });
+    let messages = records.process.stream(&["strings.marker_api"]).filter(|_| records.stream.domain() == "marker_api");
+    let messages = Index::new(messages, "key");
+    let message = messages.field("value");
+    let [ids, starts, ends, threads, agents, queues, destinations] = [
+        ID,
+        START,
+        END,
+        "thread_id",
+        "dispatch_info.agent_id.handle",
+        "dispatch_info.queue_id.handle",
+        "dst_agent_id.handle",
+    ]
+    .map(|path| records.column(path));
+    let arguments = (detail == Detail::Args).then(|| Arguments::new(records, &mut trace.strings));
+    for row in records.rows() {
+        let time = |column: &Column| Ns::try_from(column.unsigned(row)?).ok();
+        let (Some(start), Some(end)) = (time(starts), time(ends)) else { continue };
+        let number = |column: &Column| column.unsigned(row).unwrap_or_default();
+        let lane = match role {
+            Role::Dispatch => Lane::Queue { agent: number(agents), queue: number(queues) },
+            Role::Copy => Lane::CopiesTo { agent: number(destinations) },
+            _ => Lane::Thread(number(threads)),
+        };
+        let name = match messages.parts().first().and_then(|_| messages.find(ids.get(row))).map(|hit| message.get(hit))
+        {
+            Some(Value::Text(message)) => Some(message),
+            _ => names.text(row),
+        };
+        if let Some(arguments) = &arguments {
+            arguments.push(trace, row);
+        }
+        lanes.entry(lane).or_default().push(Span {
+            start,
+            // `sdk.time-order` reports a record that ends before it starts.
+            end: Some(end.max(start)),
+            label: trace.labels.intern(Label { category, name }),
+            origin: records.stream.origins.unsigned(row).unwrap_or_default(),
+            args: trace.args.take_span(),
+        });
+    }
+}
+
+/// The fields that become a slice's arguments, under the names that the `.pftrace` uses.
+const ARGUMENTS: [(&str, &str); 11] = [
+    ("corr_id", ID),
+    ("ancestor_id", "correlation_id.ancestor"),
+    ("tid", "thread_id"),
+    ("agent", "dispatch_info.agent_id.handle"),
+    ("queue", "dispatch_info.queue_id.handle"),
+    ("kernel_id", "dispatch_info.kernel_id"),
+    ("dispatch_id", "dispatch_info.dispatch_id"),
+    ("src_agent", "src_agent_id.handle"),
+    ("dst_agent", "dst_agent_id.handle"),
+    ("copy_bytes", "bytes"),
+    ("stream_ID", "stream_id.handle"),
+];
+
+struct Arguments<'a> {
+    fields: Vec<(StrId, &'a Column)>,
+    /// The call's own arguments: their stream, names and values.
+    listed: Option<(&'a Stream, &'a Column, &'a Column)>,
+}
+
+impl<'a> Arguments<'a> {
+    fn new(records: &Records<'a>, strings: &mut Strings) -> Self {
+        let field = |(name, path)| Some((strings.intern(format!("args.{name}")), &records.stream.field(path)?.column));
+        let listed = records.lists("args").map(|list| (list.stream, list.column("name"), list.column("value")));
+        Self { fields: ARGUMENTS.into_iter().filter_map(field).collect(), listed }
+    }
+
+    fn push(&self, trace: &mut Trace, row: usize) {
+        for &(key, column) in &self.fields {
+            push_argument(trace, key, column.get(row));
+        }
+        let Some((stream, names, values)) = self.listed else { return };
+        for row in stream.rows_in(row..row + 1) {
+            let Some(name) = names.text(row) else { continue };
+            let key = ["args.", trace.strings.get(name)].concat();
+            let key = trace.strings.intern(key);
+            push_argument(trace, key, values.get(row));
+        }
+    }
+}
+
+fn push_argument(trace: &mut Trace, key: StrId, value: Value) {
+    let value = match value {
+        Value::Number(Number::Int(value)) => ArgValue::Int(value),
+        Value::Number(Number::Uint(value)) => ArgValue::Uint(value),
+        Value::Number(Number::Real(value)) => ArgValue::Real(value),
+        Value::Bool(value) => ArgValue::Bool(value),
+        Value::Text(id) => ArgValue::Text(id),
+        Value::Absent | Value::Null | Value::List(_) | Value::Object(_) => return,
+    };
+    trace.args.push(key, value);
+}
+
+/// From each launch to its kernels and copies, among the slices from `first` on.
+fn add_flows(trace: &mut Trace, first: usize, calls: &Index<'_>, device: &[Records<'_>]) {
+    let mut by_origin: Vec<_> = trace.slices.ids().skip(first).map(|id| (trace.slices.origin(id), id)).collect();
+    by_origin.sort_unstable();
+    let slice_at = |origin: Option<u64>| -> Option<SliceId> {
+        Some(by_origin[by_origin.binary_search_by_key(&origin?, |entry| entry.0).ok()?].1)
+    };
+    for records in device {
+        let ids = records.column(ID);
+        trace.flows.extend(records.rows().filter_map(|row| {
+            let launch = calls.record(calls.find(ids.get(row))?);
+            Some(Flow { from: slice_at(launch.origin())?, to: slice_at(records.record(row).origin())? })
+        }));
+    }
+}
