@@ -1,0 +1,147 @@
+//! JUnit XML, as CTest, pytest and GoogleTest write it.
+
+use std::io::{self, BufReader};
+
+use quick_xml::escape::resolve_predefined_entity;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Error, Reader, XmlVersion};
+
+use super::{Case, Status};
+use crate::formats::{Input, json};
+use crate::health::common::{DAMAGED, TRUNCATED};
+use crate::model::Trace;
+use crate::verdict::{Evidence, Place};
+
+/// CTest writes these as skips, yet counts them as failures and exits with an error.
+const CTEST_COULD_NOT_RUN: [&str; 3] =
+    ["Unable to find executable", "Required Files Missing", "Fixture dependency failed"];
+
+pub fn recognise(head: &[u8]) -> bool {
+    let start = json::document_start(head);
+    let mut reader = Reader::from_reader(start);
+    while start.starts_with(b"<") {
+        match reader.read_event() {
+            Ok(Event::Start(root) | Event::Empty(root)) => {
+                return matches!(root.local_name().into_inner(), "testsuites" | "testsuite");
+            }
+            Ok(Event::Eof) | Err(_) => break,
+            Ok(_) => {}
+        }
+    }
+    false
+}
+
+pub fn decode(input: Input<'_>) -> Trace {
+    let mut trace = Trace::default();
+    let mut document = Document::default();
+    let read = input.file.open().map_err(Error::from).and_then(|content| document.read(content));
+    let offset = document.offset;
+    let is_cut = match &read {
+        Ok(()) => document.depth > 0,
+        Err(Error::Io(error)) => error.kind() == io::ErrorKind::UnexpectedEof,
+        Err(_) => document.is_at_end,
+    };
+    if is_cut {
+        let note = format!("the XML is cut short after byte {offset}");
+        trace.report(&TRUNCATED, || Evidence::bytes(offset.saturating_sub(1), 1, note));
+    } else if let Err(error) = read {
+        trace.report(&DAMAGED, || Evidence::bytes(offset, 1, format!("the XML is damaged at byte {offset}: {error}")));
+    }
+    // A case that was cut before its verdict has none.
+    document.cases.extend(document.open.filter(|case| case.status == Status::Failed));
+    super::keep(trace, document.cases)
+}
+
+/// Where character data belongs.
+#[derive(Clone, Copy, Default)]
+enum Section {
+    #[default]
+    Ignored,
+    Message,
+    Output,
+}
+
+#[derive(Default)]
+struct Document {
+    cases: Vec<Case>,
+    open: Option<Case>,
+    section: Section,
+    depth: u64,
+    /// Of the element or text that is being read.
+    offset: u64,
+    is_at_end: bool,
+}
+
+impl Document {
+    fn read(&mut self, content: impl io::Read) -> Result<(), Error> {
+        let mut reader = Reader::from_reader(BufReader::new(content));
+        reader.config_mut().expand_empty_elements = true;
+        let mut buffer = Vec::new();
+        loop {
+            buffer.clear();
+            self.offset = reader.buffer_position();
+            let event = reader.read_event_into(&mut buffer).inspect_err(|_| {
+                self.is_at_end = io::BufRead::fill_buf(reader.get_mut()).is_ok_and(<[u8]>::is_empty);
+            })?;
+            match event {
+                Event::Start(element) => self.begin(&element, reader.buffer_position() - self.offset)?,
+                Event::End(element) => {
+                    self.depth = self.depth.saturating_sub(1);
+                    self.section = Section::Ignored;
+                    if element.local_name().into_inner() == "testcase" {
+                        self.cases.extend(self.open.take());
+                    }
+                }
+                Event::Text(text) => self.append(&text.xml10_content()),
+                Event::CData(text) => self.append(&text.xml10_content()),
+                Event::GeneralRef(entity) => match entity.resolve_char_ref() {
+                    Ok(Some(letter)) => self.append(letter.encode_utf8(&mut [0; 4])),
+                    _ => self.append(resolve_predefined_entity(&entity.xml10_content()).unwrap_or("\u{fffd}")),
+                },
+                Event::Eof => return Ok(()),
+                _ => {}
+            }
+        }
+    }
+
+    fn begin(&mut self, element: &BytesStart<'_>, length: u64) -> Result<(), Error> {
+        self.depth += 1;
+        let attribute = |name: &str| -> Result<String, Error> {
+            let Some(attribute) = element.try_get_attribute(name)? else { return Ok(String::new()) };
+            Ok(attribute.normalized_value(XmlVersion::default())?.into_owned())
+        };
+        match (element.local_name().into_inner(), &mut self.open) {
+            ("testcase", open) => {
+                let case = open.insert(Case::new(attribute("name")?, Place::Bytes { offset: self.offset, length }));
+                case.suite = attribute("classname")?;
+                case.seconds = attribute("time")?.parse().ok();
+                case.status = match attribute("status")?.as_str() {
+                    "fail" | "failed" => Status::Failed,
+                    "disabled" | "notrun" | "skipped" => Status::Skipped,
+                    _ => Status::Passed,
+                };
+            }
+            (kind @ ("failure" | "error" | "skipped"), Some(case)) => {
+                let message = attribute("message")?;
+                let failed = kind != "skipped" || CTEST_COULD_NOT_RUN.contains(&message.as_str());
+                if failed || case.status != Status::Failed {
+                    case.status = if failed { Status::Failed } else { Status::Skipped };
+                    case.message += &message;
+                    case.message.push('\n');
+                    self.section = Section::Message;
+                }
+            }
+            ("system-out" | "system-err", _) => self.section = Section::Output,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, text: &str) {
+        match (&mut self.open, self.section) {
+            (Some(case), Section::Message) => case.message += text,
+            (Some(case), Section::Output) => case.output += text,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! What another test harness says about its tests: JUnit XML and CTest logs.
+
+mod ctest;
+mod junit;
+
+use super::Format;
+use crate::health::common::{DAMAGED, TRUNCATED};
+use crate::health::{Method, Rule};
+use crate::model::{Datum, OwnedTable, Trace};
+use crate::verdict::{Evidence, Place, Verdict};
+
+pub static JUNIT: Format = Format {
+    id: "junit",
+    title: "JUnit XML",
+    recognise: junit::recognise,
+    usual_names: &[],
+    decode: junit::decode,
+    rules: &[&TRUNCATED, &DAMAGED],
+};
+
+pub static CTEST_LOG: Format = Format {
+    id: "ctest-log",
+    title: "CTest log",
+    recognise: ctest::recognise,
+    usual_names: &[],
+    decode: ctest::decode,
+    rules: &[&TRUNCATED, &DAMAGED],
+};
+
+pub static TEST_PASSED: Rule = Rule {
+    id: "harness.test-failed",
+    title: "The test passed in its own harness",
+    cause: "The harness that wrote this artifact reports the test as failed.",
+    remedy: "Read the harness's message and the test's output, then the other checks of the test's files.",
+    check: Method::Elsewhere,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+/// One test, as the harness reports it.
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// JUnit's `classname`; empty in a CTest log.
+    pub suite: String,
+    pub name: String,
+    pub status: Status,
+    pub seconds: Option<f64>,
+    /// Why it failed or was skipped.
+    pub message: String,
+    pub output: String,
+    pub command: Option<String>,
+    /// Where the harness's file reports it.
+    pub place: Place,
+}
+
+pub fn is_harness(format: &Format) -> bool {
+    format.id == JUNIT.id || format.id == CTEST_LOG.id
+}
+
+/// Empty for a file of any other format.
+pub fn cases(trace: &Trace) -> &[Case] {
+    trace.extra::<Vec<Case>>().map_or(&[], Vec::as_slice)
+}
+
+impl Case {
+    fn new(name: impl Into<String>, place: Place) -> Self {
+        let (suite, message, output) = Default::default();
+        Self { suite, name: name.into(), status: Status::Passed, seconds: None, message, output, command: None, place }
+    }
+
+    /// The verdict of [`TEST_PASSED`].
+    pub fn verdict(&self) -> Verdict {
+        let saying = |what: &str| match self.message.lines().map(str::trim).find(|line| !line.is_empty()) {
+            Some(reason) => format!("`{}` {what} in its harness: {reason}", self.name),
+            None => format!("`{}` {what} in its harness", self.name),
+        };
+        match self.status {
+            Status::Passed => Verdict::pass(1),
+            Status::Skipped => Verdict::not_checked(saying("was skipped")),
+            Status::Failed => {
+                Verdict::fail(saying("failed")).with_evidence(Evidence::new(self.place.clone(), saying("failed")))
+            }
+        }
+    }
+
+    /// The names that the test's output folder may have, best first.
+    pub fn folder_names(&self) -> Vec<String> {
+        // rocprof-sys's pytest harness turns `TestHipFile.test_run[sampling]` into `hipfile-run-sampling`.
+        let class = self.suite.rsplit('.').next().and_then(|class| class.strip_prefix("Test")).unwrap_or_default();
+        let method = self.name.strip_prefix("test").unwrap_or(&self.name);
+        let mut names = vec![self.name.clone(), dashed(&format!("{class}-{method}")), dashed(&self.name)];
+        names.retain(|name| !name.is_empty());
+        names.dedup();
+        names
+    }
+}
+
+fn dashed(name: &str) -> String {
+    let words = name.split(|letter: char| !letter.is_alphanumeric() && letter != '.');
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+fn keep(mut trace: Trace, cases: Vec<Case>) -> Trace {
+    let mut table = OwnedTable::new("test_case", ["suite", "name", "status", "seconds", "message", "output"]);
+    for case in &cases {
+        let status = match case.status {
+            Status::Passed => "passed",
+            Status::Failed => "failed",
+            Status::Skipped => "skipped",
+        };
+        let [suite, name, status, message, output] = [&case.suite, &case.name, status, &case.message, &case.output]
+            .map(|text| Datum::from(trace.strings.intern(text)));
+        table.push(None, [suite, name, status, case.seconds.into(), message, output]);
+    }
+    trace.records_read = cases.len() as u64;
+    trace.tables.push(Box::new(table));
+    trace.extra = Some(Box::new(cases));
+    trace
+}

@@ -1,0 +1,111 @@
+//! `metadata.json`: what rocprof-sys, Omnitrace or timemory records about a run.
+
+use super::json::{Kind, Reader, Result};
+use super::shape::leading_keys;
+use super::window::Window;
+use super::{Format, Input};
+use crate::health::common::{DAMAGED, TRUNCATED};
+use crate::model::{OwnedTable, Trace};
+use crate::text::counted;
+
+pub static FORMAT: Format = Format {
+    id: "metadata",
+    title: "Run metadata",
+    recognise,
+    usual_names: &[],
+    decode,
+    rules: &[&TRUNCATED, &DAMAGED],
+};
+
+pub const TABLE: &str = "metadata";
+
+/// One row of [`TABLE`].
+pub struct Fact {
+    /// `info`, `settings`, `environment` or `output`.
+    pub section: String,
+    pub key: String,
+    pub value: String,
+    origin: u64,
+}
+
+/// Empty for a file of any other format.
+pub fn facts(trace: &Trace) -> &[Fact] {
+    trace.extra::<Vec<Fact>>().map_or(&[], Vec::as_slice)
+}
+
+fn recognise(head: &[u8]) -> bool {
+    const TOOLS: [&str; 4] = ["rocprofiler-systems", "rocprofsys", "omnitrace", "timemory"];
+    leading_keys(head).is_some_and(|[tool, section]| TOOLS.contains(&tool.as_str()) && section == "metadata")
+}
+
+fn decode(input: Input<'_>) -> Trace {
+    let mut trace = Trace::default();
+    let mut facts = Vec::new();
+    let mut json = Reader::new(Window::open(input.file));
+    let read = json.for_each_key(|json, _tool| {
+        json.at_key("metadata", |json| json.for_each_key(|json, section| read_section(json, section, &mut facts)))
+    });
+    if let Err(error) = read.and_then(|()| json.finish()) {
+        error.report(&mut trace, &format!("after {}", counted(facts.len() as u64, "value")));
+    }
+    let mut table = OwnedTable::new(TABLE, ["section", "key", "value"]);
+    for fact in &facts {
+        table.push(fact.origin, [&fact.section, &fact.key, &fact.value].map(|text| trace.strings.intern(text).into()));
+    }
+    trace.records_read = facts.len() as u64;
+    trace.tables.push(Box::new(table));
+    trace.extra = Some(Box::new(facts));
+    trace
+}
+
+fn read_section(json: &mut Reader<'_>, section: &str, facts: &mut Vec<Fact>) -> Result<()> {
+    let mut add = |origin, key: &str, value| {
+        facts.push(Fact { section: section.to_owned(), key: key.to_owned(), value, origin });
+    };
+    match (section, json.peek()?) {
+        ("environment", Kind::Array) => read_pairs(json, &mut add),
+        ("output", Kind::Object) => json.for_each_key(|json, _kind| read_pairs(json, &mut add)),
+        ("info" | "settings", Kind::Object) => json.for_each_key(|json, key| {
+            let (kind, origin) = (json.peek()?, json.offset());
+            let mut read = |json: &mut Reader<'_>| {
+                scalars(json).map(|values| add_joined(values, |value| add(origin, key, value)))
+            };
+            match kind {
+                _ if key == "cereal_class_version" => json.skip(),
+                Kind::Object => json.at_key("value", read),
+                _ => read(json),
+            }
+        }),
+        _ => json.skip(),
+    }
+}
+
+/// A list, such as the CPU's features, is one value.
+fn add_joined(values: Vec<String>, add: impl FnOnce(String)) {
+    if !values.is_empty() {
+        add(values.join(" "));
+    }
+}
+
+/// `[{"key": …, "value": …}]`, where a value may be a list.
+fn read_pairs(json: &mut Reader<'_>, add: &mut impl FnMut(u64, &str, String)) -> Result<()> {
+    json.for_each_element(|json| {
+        let origin = json.offset();
+        let (mut key, mut values) = (None, Vec::new());
+        json.for_each_key(|json, field| match field {
+            "key" => json.scalar_text().map(|text| key = text),
+            "value" => scalars(json).map(|texts| values = texts),
+            _ => json.skip(),
+        })?;
+        values.into_iter().for_each(|value| add(origin, key.as_deref().unwrap_or_default(), value));
+        Ok(())
+    })
+}
+
+fn scalars(json: &mut Reader<'_>) -> Result<Vec<String>> {
+    let mut texts = Vec::new();
+    let is_list = json.peek()? == Kind::Array;
+    let mut read = |json: &mut Reader<'_>| json.scalar_text().map(|text| texts.extend(text));
+    if is_list { json.for_each_element(read) } else { read(json) }?;
+    Ok(texts)
+}

@@ -1,0 +1,264 @@
+//! rocprofv3's CSV files: API calls, kernels, copies, allocations and counters.
+
+use std::io;
+
+use csv::{ByteRecord, ReaderBuilder, Trim};
+use hashbrown::{HashMap, HashSet};
+
+use super::json::document_start;
+use super::{Detail, Format, Input};
+use crate::health::common::{DAMAGED, TRUNCATED};
+use crate::health::{Method, Rule};
+use crate::model::{ArgValue, Datum, Label, Ns, OwnedTable, Owner, ProcessId, Span, StrId, Table, Trace};
+use crate::text::counted;
+use crate::verdict::{Evidence, Place, Verdict};
+
+pub static FORMAT: Format = Format {
+    id: "rocprofv3-csv",
+    title: "rocprofv3 CSV",
+    recognise: |head| delimiter(head).is_some(),
+    usual_names: &[],
+    decode,
+    rules: &[&TRUNCATED, &DAMAGED, &NO_ROWS, &super::reversed::REVERSED],
+};
+
+static NO_ROWS: Rule = Rule {
+    id: "csv.empty",
+    title: "The file has rows",
+    cause: "The profiler wrote the header, and then ended or had nothing to write.",
+    remedy: "Check that the program uses what is traced, and that it ran to its end.",
+    check: Method::Scan(|trace| match trace.records_read {
+        0 => Verdict::fail("the file holds a header and no rows")
+            .comparing("at least 1 row", "none")
+            .with_evidence(Evidence::new(Place::File, "no row follows the header")),
+        rows => Verdict::pass(rows),
+    }),
+};
+
+/// Where each field that has a meaning is. Versions of rocprofv3 differ in their columns and order.
+struct Columns {
+    category: Option<usize>,
+    name: Option<usize>,
+    /// The start and the end; early counter files have neither.
+    times: Option<(usize, usize)>,
+    pid: Option<usize>,
+    tid: Option<usize>,
+    agent: Option<usize>,
+    queue: Option<usize>,
+    dispatch: Option<usize>,
+    /// The counter's name and value.
+    counter: Option<(usize, usize)>,
+}
+
+impl Columns {
+    fn find(header: &ByteRecord) -> Self {
+        let first = |names: &[&str]| {
+            names.iter().find_map(|name| header.iter().position(|field| field.eq_ignore_ascii_case(name.as_bytes())))
+        };
+        Self {
+            category: first(&["Domain", "Kind"]),
+            name: first(&["Function", "Kernel_Name", "Direction", "Operation"]),
+            times: first(&["Start_Timestamp"]).zip(first(&["End_Timestamp"])),
+            pid: first(&["Process_Id"]),
+            tid: first(&["Thread_Id"]),
+            agent: first(&["Agent_Id", "Destination_Agent_Id"]),
+            queue: first(&["Queue_Id"]),
+            dispatch: first(&["Dispatch_Id"]),
+            counter: first(&["Counter_Name"]).zip(first(&["Counter_Value"])),
+        }
+    }
+
+    fn are_rocprofv3s(&self) -> bool {
+        self.name.is_some() && (self.counter.is_some() || self.category.is_some() && self.times.is_some())
+    }
+}
+
+fn reader<R: io::Read>(delimiter: u8, content: R) -> csv::Reader<R> {
+    ReaderBuilder::new().delimiter(delimiter).flexible(true).trim(Trim::Headers).from_reader(content)
+}
+
+/// Spreadsheets save with semicolons or tabs. `None` when the header is not rocprofv3's.
+fn delimiter(head: &[u8]) -> Option<u8> {
+    let line = document_start(head).split(|&byte| byte == b'\n').next()?;
+    let is_ours = |header: &ByteRecord| Columns::find(header).are_rocprofv3s();
+    b",;\t".iter().copied().find(|&byte| line.contains(&byte) && reader(byte, line).byte_headers().is_ok_and(is_ours))
+}
+
+fn decode(input: Input<'_>) -> Trace {
+    let mut trace = Trace::default();
+    let mut window = super::window::Window::open(input.file);
+    window.fill(super::HEAD_BYTES);
+    let delimiter = delimiter(window.bytes()).unwrap_or(b',');
+    let content = input.file.open().unwrap_or_else(|_| Box::new(io::empty()));
+    let mut csv = reader(delimiter, content);
+    let header = csv.byte_headers().cloned().unwrap_or_default();
+    let mut rows = Rows::new(&header, input.detail, &mut trace);
+    let mut record = ByteRecord::new();
+    // What is wrong with the row before; a short one is a cut if no row follows it.
+    let mut fault: Option<(bool, Evidence)> = None;
+    loop {
+        let read = csv.read_byte_record(&mut record);
+        if let Some((is_short, evidence)) = fault.take() {
+            trace.report(if is_short && !matches!(read, Ok(true)) { &TRUNCATED } else { &DAMAGED }, || evidence);
+        }
+        match read {
+            Ok(false) => break,
+            Ok(true) if record.iter().all(|field| field.trim_ascii().is_empty()) => {}
+            Ok(true) => {
+                let problem = rows.add(&record, &mut trace).err();
+                fault = problem.map(|problem| (record.len() < header.len(), line_evidence(&record, &problem)));
+            }
+            Err(error) => {
+                let offset = csv.position().byte();
+                let is_cut = matches!(error.kind(), csv::ErrorKind::Io(io) if io.kind() == io::ErrorKind::UnexpectedEof);
+                let evidence = Evidence::bytes(offset, 0, format!("reading stopped at byte {offset}: {error}"));
+                trace.report(if is_cut { &TRUNCATED } else { &DAMAGED }, || evidence);
+                break;
+            }
+        }
+    }
+    rows.finish(&mut trace);
+    trace
+}
+
+fn line_evidence(record: &ByteRecord, problem: &str) -> Evidence {
+    let line = record.position().map_or(0, csv::Position::line);
+    let fields: Vec<_> = record.iter().map(String::from_utf8_lossy).collect();
+    let text = fields.join(",");
+    super::lines::Line { number: line, offset: 0, text: &text, is_ended: true }.evidence(problem)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Lane {
+    Thread { pid: Option<i64>, tid: i64 },
+    Device { name: StrId },
+}
+
+struct Rows {
+    columns: Columns,
+    names: Vec<String>,
+    /// `args.<column>` for each column; empty when arguments are not wanted.
+    arg_keys: Vec<StrId>,
+    table: OwnedTable,
+    lanes: HashMap<Lane, Vec<Span>>,
+    counters: HashMap<StrId, Vec<(Ns, f64)>>,
+    /// A counter file repeats a dispatch, known by its id and start, for each counter.
+    dispatches: HashSet<(Option<i64>, Ns)>,
+    cells: Vec<Datum>,
+}
+
+impl Rows {
+    fn new(header: &ByteRecord, detail: Detail, trace: &mut Trace) -> Self {
+        let names: Vec<_> = header.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+        let wanted = names.iter().filter(|_| detail == Detail::Args);
+        Self {
+            columns: Columns::find(header),
+            arg_keys: wanted.map(|name| trace.strings.intern(format!("args.{name}"))).collect(),
+            table: OwnedTable::new("csv_row", names.iter().map(|name| name.to_lowercase())),
+            names,
+            lanes: HashMap::new(),
+            counters: HashMap::new(),
+            dispatches: HashSet::new(),
+            cells: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, record: &ByteRecord, trace: &mut Trace) -> Result<(), String> {
+        if record.len() != self.names.len() {
+            return Err(format!("has {}, and the header has {}", counted(record.len() as u64, "field"), self.names.len()));
+        }
+        self.cells.clear();
+        self.cells.extend(record.iter().map(|field| datum(field.trim_ascii(), trace)));
+        let refuse = |column: usize, kind: &str| {
+            format!("has `{}` as its {}, which is not {kind}", String::from_utf8_lossy(&record[column]), self.names[column])
+        };
+        let time = |column| self.integer(Some(column)).ok_or_else(|| refuse(column, "a whole number of nanoseconds"));
+        let times = self.columns.times.map(|(start, end)| Ok::<_, String>((time(start)?, time(end)?))).transpose()?;
+        let counter = self.columns.counter.map(|(name, value)| match self.cells[value] {
+            Datum::Int(count) => Ok((name, count as f64)),
+            Datum::Real(value) => Ok((name, value)),
+            Datum::Null | Datum::Text(_) => Err(refuse(value, "a number")),
+        });
+        let counter = counter.transpose()?;
+        self.table.push(record.position().map(csv::Position::byte), self.cells.iter().copied());
+
+        let Some((start, end)) = times else { return Ok(()) };
+        if let Some((name, value)) = counter {
+            let agent = self.agent(record).map(|agent| format!("{agent} ")).unwrap_or_default();
+            let track = trace.strings.intern([agent.as_bytes(), &record[name]].concat());
+            self.counters.entry(track).or_default().push((start, value));
+        }
+        if counter.is_none() || self.dispatches.insert((self.integer(self.columns.dispatch), start)) {
+            self.add_slice(record, start, end, trace);
+        }
+        Ok(())
+    }
+
+    fn add_slice(&mut self, record: &ByteRecord, start: Ns, end: Ns, trace: &mut Trace) {
+        let mut text = |column: Option<usize>| column.map(|column| trace.strings.intern(&record[column]));
+        let label = Label { category: text(self.columns.category), name: text(self.columns.name) };
+        let counter = self.columns.counter.map(|(name, value)| [name, value]);
+        for (column, (&key, &cell)) in self.arg_keys.iter().zip(&self.cells).enumerate() {
+            match cell {
+                _ if counter.is_some_and(|counter| counter.contains(&column)) => {}
+                Datum::Null => {}
+                Datum::Int(value) => trace.args.push(key, ArgValue::Int(value)),
+                Datum::Real(value) => trace.args.push(key, ArgValue::Real(value)),
+                Datum::Text(text) => trace.args.push(key, ArgValue::Text(text)),
+            }
+        }
+        let lane = match (self.agent(record), self.integer(self.columns.tid)) {
+            (None, Some(tid)) => Lane::Thread { pid: self.integer(self.columns.pid), tid },
+            (agent, _) => {
+                let queue = self.integer(self.columns.queue).map(|queue| format!("queue {queue}"));
+                let activity = queue.or_else(|| trace.text(label.category).map(str::to_owned));
+                Lane::Device { name: trace.strings.intern(agent.into_iter().chain(activity).collect::<Vec<_>>().join(" ")) }
+            }
+        };
+        let (label, origin) = (trace.labels.intern(label), record.position().map_or(0, csv::Position::byte));
+        self.lanes.entry(lane).or_default().push(Span { start, end: Some(end), label, origin, args: trace.args.take_span() });
+    }
+
+    fn integer(&self, column: Option<usize>) -> Option<i64> {
+        if let Datum::Int(value) = self.cells[column?] { Some(value) } else { None }
+    }
+
+    /// Older versions write `1` where newer ones write `Agent 1`.
+    fn agent(&self, record: &ByteRecord) -> Option<String> {
+        let written = || Some(String::from_utf8_lossy(&record[self.columns.agent?]).into_owned());
+        self.integer(self.columns.agent).map(|number| format!("Agent {number}")).or_else(written)
+    }
+
+    fn finish(self, trace: &mut Trace) {
+        let mut lanes: Vec<_> = self.lanes.into_iter().collect();
+        lanes.sort_by_key(|(_, spans)| spans[0].origin);
+        let mut processes: HashMap<i64, ProcessId> = HashMap::new();
+        for (lane, mut spans) in lanes {
+            let (name, owner) = match lane {
+                Lane::Device { name } => (Some(name), Owner::Global),
+                Lane::Thread { pid, tid } => {
+                    let process = pid.map(|pid| *processes.entry(pid).or_insert_with(|| trace.add_process(Some(pid), None)));
+                    (None, Owner::Thread(trace.add_thread(tid, None, process)))
+                }
+            };
+            trace.add_nested_track(name, owner, &mut spans);
+        }
+        let mut counters: Vec<_> = self.counters.into_iter().collect();
+        counters.sort_by_key(|&(name, _)| trace.strings.get(name));
+        for (name, samples) in counters {
+            trace.add_counter_track(Some(name), Owner::Global, samples);
+        }
+        trace.records_read = self.table.row_count() as u64;
+        trace.tables.push(Box::new(self.table));
+    }
+}
+
+fn datum(field: &[u8], trace: &mut Trace) -> Datum {
+    let text = str::from_utf8(field).unwrap_or_default();
+    match (field.is_empty(), text.parse::<i128>()) {
+        (true, _) => Datum::Null,
+        // As in SQLite and rocpd, an unsigned 64-bit value keeps its bits.
+        (_, Ok(value)) if (i128::from(i64::MIN)..=i128::from(u64::MAX)).contains(&value) => Datum::Int(value as i64),
+        _ => text.parse().map_or_else(|_| Datum::Text(trace.strings.intern(field)), Datum::Real),
+    }
+}

@@ -1,0 +1,234 @@
+//! The first pass: each plane's names and stats, and what the profile says about itself.
+
+use hashbrown::HashMap;
+use tracevet_artifacts::File;
+
+use super::rules::{OWN_ERROR, OWN_WARNING};
+use super::stream::{END_OF_FILE, Field, Stop, Stream};
+use crate::formats::wire::{Fields, Malformed, Value};
+use crate::health::common::{DATA_LOSS, UNRESOLVED_ID};
+use crate::model::{ArgValue, Datum, Label, LabelId, Ns, OwnedTable, StrId, Trace};
+use crate::text::{counted, number};
+use crate::verdict::Evidence;
+
+/// An event that a TPU writes in place of those it lost.
+const DROP_MARK: &str = "Trace Buffers Dropped";
+
+pub struct Catalog {
+    pub planes: Vec<PlaneNames>,
+    pub stats: OwnedTable,
+    pub notes: OwnedTable,
+    pub start: Option<Ns>,
+    pub stop: Option<Ns>,
+}
+
+pub struct EventKind {
+    pub label: LabelId,
+    pub marks_a_drop: bool,
+    /// Encoded `XStat`s that apply to every event of the kind.
+    pub stats: Vec<Vec<u8>>,
+}
+
+pub struct PlaneNames {
+    pub origin: u64,
+    pub id: i64,
+    pub name: StrId,
+    pub pid: Option<i64>,
+    pub events: HashMap<u64, EventKind>,
+    /// Names of stats, and the texts that stats refer to.
+    pub stats: HashMap<u64, StrId>,
+    /// False when damage took the plane's end, and with it names.
+    pub is_whole: bool,
+}
+
+pub fn read(file: &File, trace: &mut Trace) -> Catalog {
+    let mut catalog = Catalog {
+        planes: Vec::new(),
+        stats: OwnedTable::new("xplane_stat", ["plane", "key", "value"]),
+        notes: OwnedTable::new("xplane_note", ["kind", "text"]),
+        start: None,
+        stop: None,
+    };
+    let mut stream = Stream::open(file);
+    let read = catalog.read_space(&mut stream, trace);
+    let place = match catalog.planes.last() {
+        Some(plane) if !plane.is_whole => format!("in the plane `{}`", trace.strings.get(plane.name)),
+        _ => format!("after {}", counted(catalog.planes.len() as u64, "plane")),
+    };
+    stream.report(read, &place, trace);
+    catalog
+}
+
+impl Catalog {
+    fn read_space(&mut self, stream: &mut Stream, trace: &mut Trace) -> Result<(), Stop> {
+        while let Some((field, content)) = stream.next_field(END_OF_FILE)? {
+            let Field::Delimited { end } = content else { continue };
+            let origin = stream.field_offset;
+            let (kind, rule) = match field {
+                1 => {
+                    self.read_plane(stream, end, trace)?;
+                    continue;
+                }
+                2 => ("error", Some(&OWN_ERROR)),
+                3 => ("warning", Some(&OWN_WARNING)),
+                4 => ("hostname", None),
+                _ => {
+                    stream.skip_to(end)?;
+                    continue;
+                }
+            };
+            let text = String::from_utf8_lossy(stream.read_to(end)?);
+            self.notes.push(origin, [trace.strings.intern(kind).into(), trace.strings.intern(&*text).into()]);
+            if let Some(rule) = rule {
+                // The GPU tracers admit to lost events only in a warning.
+                let rule = if text.contains("events dropped") { &DATA_LOSS } else { rule };
+                trace.report(rule, || Evidence::bytes(origin, end - origin, format!("the profiler says: {text}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_plane(&mut self, stream: &mut Stream, plane_end: u64, trace: &mut Trace) -> Result<(), Stop> {
+        let (origin, name) = (stream.field_offset, trace.strings.intern(""));
+        let (events, stats) = Default::default();
+        let plane = self.planes.push_mut(PlaneNames { origin, id: 0, name, pid: None, events, stats, is_whole: false });
+        let mut own_stats = Vec::new();
+        while let Some(field) = stream.next_field(plane_end)? {
+            match field {
+                (1, Field::Varint(id)) => plane.id = id as i64,
+                (2, Field::Delimited { end }) => plane.name = trace.strings.intern(stream.read_to(end)?),
+                (4, Field::Delimited { end }) => {
+                    let entry = Entry::parse(stream.read_to(end)?)?;
+                    let label = Label { category: None, name: Some(trace.strings.intern(entry.name)) };
+                    let (label, marks_a_drop) = (trace.labels.intern(label), entry.name == DROP_MARK.as_bytes());
+                    plane.events.insert(entry.id, EventKind { label, marks_a_drop, stats: entry.stats });
+                }
+                (5, Field::Delimited { end }) => {
+                    let entry = Entry::parse(stream.read_to(end)?)?;
+                    plane.stats.insert(entry.id, trace.strings.intern(entry.name));
+                }
+                (6, Field::Delimited { end }) => {
+                    let (origin, encoded) = (stream.field_offset, stream.read_to(end)?);
+                    Stat::parse(encoded)?;
+                    own_stats.push((origin, encoded.to_vec()));
+                }
+                (_, Field::Delimited { end }) => stream.skip_to(end)?,
+                _ => {}
+            }
+        }
+        plane.is_whole = true;
+        for (origin, encoded) in own_stats {
+            let stat = Stat::parse(&encoded)?;
+            let Some(key) = plane.resolve(stat, origin, trace) else { continue };
+            let (value, integer) = match plane.value(stat, trace) {
+                ArgValue::Int(value) => (Datum::Int(value), Some(value)),
+                ArgValue::Uint(value) => (Datum::Int(value as i64), Some(value as i64)),
+                ArgValue::Real(value) => (Datum::Real(value), None),
+                ArgValue::Text(text) => (Datum::Text(text), trace.strings.get(text).parse().ok()),
+                _ => (Datum::Null, None),
+            };
+            self.stats.push(origin, [plane.name.into(), key.into(), value]);
+            match (trace.strings.get(key), integer) {
+                ("process_id", _) => plane.pid = integer,
+                ("profile_start_time", _) => self.start = integer,
+                ("profile_stop_time", _) => self.stop = integer,
+                ("dropped_traces", Some(count @ 1..)) => {
+                    let note = format!("`{}` dropped {}", trace.strings.get(plane.name), counted(count as u64, "event"));
+                    trace.report(&DATA_LOSS, || Evidence::bytes(origin, encoded.len() as u64, note));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An entry of either map of names.
+#[derive(Default)]
+struct Entry<'a> {
+    id: u64,
+    name: &'a [u8],
+    stats: Vec<Vec<u8>>,
+}
+
+impl<'a> Entry<'a> {
+    fn parse(encoded: &'a [u8]) -> Result<Self, Malformed> {
+        let (mut entry, mut fields, mut metadata) = (Self::default(), Fields(encoded), Fields(&[]));
+        while let Some(field) = fields.next_field()? {
+            match field {
+                (1, Value::Varint(id)) => entry.id = id,
+                (2, Value::Bytes(value)) => metadata = Fields(value),
+                _ => {}
+            }
+        }
+        while let Some(field) = metadata.next_field()? {
+            match field {
+                (2, Value::Bytes(name)) => entry.name = name,
+                (5, Value::Bytes(stat)) => entry.stats.push(Stat::parse(stat).map(|_| stat.to_vec())?),
+                _ => {}
+            }
+        }
+        Ok(entry)
+    }
+}
+
+/// An `XStat`.
+#[derive(Clone, Copy)]
+pub struct Stat<'a> {
+    name_id: u64,
+    /// The field of the `value` oneof that is set.
+    value: Option<(u64, Value<'a>)>,
+}
+
+impl<'a> Stat<'a> {
+    #[inline]
+    pub fn parse(encoded: &'a [u8]) -> Result<Self, Malformed> {
+        let (mut stat, mut fields) = (Self { name_id: 0, value: None }, Fields(encoded));
+        while let Some(field) = fields.next_field()? {
+            match field {
+                (1, Value::Varint(id)) => stat.name_id = id,
+                (2..=8, _) => stat.value = Some(field),
+                _ => {}
+            }
+        }
+        Ok(stat)
+    }
+}
+
+impl PlaneNames {
+    /// The stat's name. `None`, and reported, if the plane lacks that or the text that the stat refers to.
+    #[inline]
+    pub fn resolve(&self, stat: Stat<'_>, origin: u64, trace: &mut Trace) -> Option<StrId> {
+        let mut find = |id, what| self.stats.get(&id).copied().or_else(|| self.report_unresolved(what, id, origin, trace));
+        let name = find(stat.name_id, "stat name")?;
+        if let Some((7, Value::Varint(id))) = stat.value {
+            find(id, "stat value")?;
+        }
+        Some(name)
+    }
+
+    #[cold]
+    pub fn report_unresolved<T>(&self, what: &str, id: u64, origin: u64, trace: &mut Trace) -> Option<T> {
+        // Otherwise the damage that took the names is the finding.
+        if self.is_whole {
+            let (plane, at) = (trace.strings.get(self.name).to_owned(), number(origin));
+            let note = || format!("`{plane}` does not define the {what} {} that is used at byte {at}", id as i64);
+            trace.report(&UNRESOLVED_ID, || Evidence::bytes(origin, 1, note()));
+        }
+        None
+    }
+
+    pub fn value(&self, stat: Stat<'_>, trace: &mut Trace) -> ArgValue {
+        match stat.value {
+            Some((2, Value::Fixed64(bits))) => ArgValue::Real(f64::from_bits(bits)),
+            Some((3, Value::Varint(value))) => ArgValue::Uint(value),
+            Some((4, Value::Varint(value))) => ArgValue::Int(value as i64),
+            Some((5, Value::Bytes(text))) => ArgValue::Text(trace.strings.intern(text)),
+            Some((6 | 8, Value::Bytes(opaque))) => {
+                ArgValue::Text(trace.strings.intern(format!("<{}>", counted(opaque.len() as u64, "byte"))))
+            }
+            Some((7, Value::Varint(id))) => self.stats.get(&id).map_or(ArgValue::Null, |&text| ArgValue::Text(text)),
+            _ => ArgValue::Null,
+        }
+    }
+}

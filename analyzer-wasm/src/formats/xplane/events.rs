@@ -1,0 +1,176 @@
+//! The second pass: lines and their events.
+
+use hashbrown::HashMap;
+
+use super::Plane;
+use super::catalog::{PlaneNames, Stat};
+use super::stream::{END_OF_FILE, Field, Stop, Stream};
+use crate::formats::wire::{Fields, Malformed, Value};
+use crate::formats::{Detail, Input};
+use crate::health::common::{DAMAGED, DATA_LOSS};
+use crate::model::{ArgSpan, ArgValue, Label, Ns, Owner, Span, StrId, ThreadId, Trace};
+use crate::text::number;
+use crate::verdict::Evidence;
+
+/// One for each of `names`.
+pub fn read(input: Input<'_>, names: &[PlaneNames], trace: &mut Trace) -> Vec<Plane> {
+    let mut stream = Stream::open(input.file);
+    let mut reader = LineReader { trace, detail: input.detail, spans: Vec::new(), keys: HashMap::new() };
+    let mut planes: Vec<_> =
+        names.iter().map(|names| Plane { name: names.name, lines: 0, events: 0, process: None }).collect();
+    let mut unread = names.iter().zip(&mut planes);
+    // The first pass has reported whatever stops this one.
+    let _: Result<(), Stop> = (|| {
+        while let Some(field) = stream.next_field(END_OF_FILE)? {
+            match field {
+                (1, Field::Delimited { end }) => {
+                    let (names, plane) = unread.next().ok_or(Stop::Cut)?;
+                    reader.read_plane(&mut stream, end, names, plane)?;
+                }
+                (_, Field::Delimited { end }) => stream.skip_to(end)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    })();
+    planes
+}
+
+#[derive(Default)]
+struct Line {
+    id: i64,
+    name: Option<StrId>,
+    display_name: Option<StrId>,
+    timestamp: Ns,
+}
+
+struct LineReader<'a> {
+    trace: &'a mut Trace,
+    detail: Detail,
+    /// The events of the current line, timed from its start.
+    spans: Vec<Span>,
+    /// `args.<name>` by the name of the stat.
+    keys: HashMap<StrId, StrId>,
+}
+
+impl LineReader<'_> {
+    fn read_plane(&mut self, stream: &mut Stream, end: u64, names: &PlaneNames, plane: &mut Plane) -> Result<(), Stop> {
+        let mut threads: HashMap<i64, ThreadId> = HashMap::new();
+        while let Some((number, field)) = stream.next_field(end)? {
+            let Field::Delimited { end } = field else { continue };
+            if number == 3 {
+                let (mut line, origin) = (Line::default(), stream.field_offset);
+                // A line has a length, so damage inside it spares the lines after it.
+                let read = self.read_line(stream, end, names, &mut line);
+                if let Err(Stop::Malformed | Stop::TooLarge) = read {
+                    stream.report(read, &format!("in a line of `{}`", self.trace.strings.get(names.name)), self.trace);
+                }
+                self.count_from(line.timestamp, origin);
+                let process = *plane.process.get_or_insert_with(|| self.trace.add_process(names.pid, Some(names.name)));
+                let name = line.display_name.or(line.name);
+                let thread = *threads.entry(line.id).or_insert_with(|| self.trace.add_thread(line.id, name, Some(process)));
+                self.trace.add_nested_track(name, Owner::Thread(thread), &mut self.spans);
+                plane.lines += 1;
+                plane.events += self.spans.len() as u64;
+                self.spans.clear();
+            }
+            stream.skip_to(end)?;
+        }
+        Ok(())
+    }
+
+    fn read_line(&mut self, stream: &mut Stream, end: u64, names: &PlaneNames, line: &mut Line) -> Result<(), Stop> {
+        while let Some(field) = stream.next_field(end)? {
+            match field {
+                (4, Field::Delimited { end }) => {
+                    let origin = stream.field_offset;
+                    let span = self.event(stream.read_to(end)?, origin, names);
+                    // Taken even from a malformed event, so that the next one does not inherit them.
+                    let args = self.trace.args.take_span();
+                    self.spans.push(Span { args, ..span? });
+                    self.trace.records_read += 1;
+                }
+                (1, Field::Varint(id)) => line.id = id as i64,
+                (2, Field::Delimited { end }) => line.name = Some(self.trace.strings.intern(stream.read_to(end)?)),
+                (3, Field::Varint(timestamp)) => line.timestamp = timestamp as Ns,
+                (11, Field::Delimited { end }) => line.display_name = Some(self.trace.strings.intern(stream.read_to(end)?)),
+                (_, Field::Delimited { end }) => stream.skip_to(end)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn event(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames) -> Result<Span, Malformed> {
+        let (mut kind_id, mut offset_ps, mut duration_ps) = (0, 0, 0);
+        let mut fields = Fields(encoded);
+        while let Some(field) = fields.next_field()? {
+            match field {
+                (1, Value::Varint(id)) => kind_id = id,
+                (2, Value::Varint(offset)) => offset_ps = offset as i64,
+                (3, Value::Varint(duration)) => duration_ps = duration as i64,
+                (4, Value::Bytes(stat)) => self.stat(stat, origin, names)?,
+                (5, Value::Varint(count)) if self.detail == Detail::Args => {
+                    let key = self.trace.strings.intern("args.num_occurrences");
+                    self.trace.args.push(key, ArgValue::Int(count as i64));
+                }
+                _ => {}
+            }
+        }
+        let label = match names.events.get(&kind_id) {
+            Some(kind) => {
+                // Their ids are the same for every event, and are looked up only with the arguments.
+                for stat in kind.stats.iter().filter(|_| self.detail == Detail::Args).collect::<Vec<_>>() {
+                    self.stat(stat, origin, names)?;
+                }
+                if kind.marks_a_drop {
+                    let note = format!("`{}` dropped its trace buffers", self.trace.strings.get(names.name));
+                    self.trace.report(&DATA_LOSS, || Evidence::bytes(origin, encoded.len() as u64, note));
+                }
+                kind.label
+            }
+            None => {
+                let name = names.report_unresolved("event name", kind_id, origin, self.trace);
+                self.trace.labels.intern(Label { category: None, name })
+            }
+        };
+        let (start, end) = (sum_in_ns(offset_ps, 0), Some(sum_in_ns(offset_ps, duration_ps)));
+        Ok(Span { start, end, label, origin, args: ArgSpan::default() })
+    }
+
+    #[inline]
+    fn stat(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames) -> Result<(), Malformed> {
+        let stat = Stat::parse(encoded)?;
+        if let (Some(name), Detail::Args) = (names.resolve(stat, origin, self.trace), self.detail) {
+            let strings = &mut self.trace.strings;
+            let key = *self.keys.entry(name).or_insert_with(|| strings.intern(format!("args.{}", strings.get(name))));
+            let value = names.value(stat, self.trace);
+            self.trace.args.push(key, value);
+        }
+        Ok(())
+    }
+
+    /// Moves the line's events from its own start to the profile's clock.
+    fn count_from(&mut self, timestamp: Ns, origin: u64) {
+        let mut overflowed = false;
+        let mut shift = |time: &mut Ns| {
+            overflowed |= time.checked_add(timestamp).is_none();
+            *time = time.saturating_add(timestamp);
+        };
+        for span in &mut self.spans {
+            shift(&mut span.start);
+            span.end.iter_mut().for_each(&mut shift);
+        }
+        if overflowed {
+            let note = format!("the line at byte {} has times beyond 64 bits of nanoseconds", number(origin));
+            self.trace.report(&DAMAGED, || Evidence::bytes(origin, 1, note));
+        }
+    }
+}
+
+/// Rounds the sum of two picosecond values, which itself may not fit 64 bits.
+#[inline]
+fn sum_in_ns(a: i64, b: i64) -> Ns {
+    a.div_euclid(1000) + b.div_euclid(1000) + (a.rem_euclid(1000) + b.rem_euclid(1000) + 500) / 1000
+}

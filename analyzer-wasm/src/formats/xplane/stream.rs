@@ -1,0 +1,116 @@
+//! Protobuf fields from a stream, for messages too large to hold: a plane or a line may be the whole file.
+
+use tracevet_artifacts::File;
+
+use crate::formats::window::{MAX_RECORD_BYTES, Window};
+use crate::formats::wire::{Malformed, varint};
+use crate::health::common::{DAMAGED, TRUNCATED};
+use crate::model::Trace;
+use crate::text::{number, size};
+use crate::verdict::Evidence;
+
+/// The end of the outermost message, which has no length.
+pub const END_OF_FILE: u64 = u64::MAX;
+/// A tag and a value or length.
+const MAX_HEADER_BYTES: usize = 20;
+
+/// Why the rest of the file cannot be read.
+#[derive(Clone, Copy, Debug)]
+pub enum Stop {
+    Cut,
+    Malformed,
+    TooLarge,
+}
+
+impl From<Malformed> for Stop {
+    fn from(_: Malformed) -> Self {
+        Self::Malformed
+    }
+}
+
+pub enum Field {
+    Varint(u64),
+    /// Its content is next in the stream, and must be read or skipped.
+    Delimited { end: u64 },
+    Fixed,
+}
+
+pub struct Stream {
+    window: Window<'static>,
+    /// Of the last field's tag.
+    pub field_offset: u64,
+}
+
+impl Stream {
+    pub fn open(file: &File) -> Self {
+        Self { window: Window::open(file), field_offset: 0 }
+    }
+
+    /// The next field of the message that ends at `end`.
+    #[inline(always)]
+    pub fn next_field(&mut self, end: u64) -> Result<Option<(u64, Field)>, Stop> {
+        let offset = self.window.offset();
+        if offset == end {
+            return Ok(None);
+        }
+        self.field_offset = offset;
+        let is_whole = self.window.fill(MAX_HEADER_BYTES);
+        let mut bytes = self.window.bytes();
+        let held = bytes.len();
+        if held == 0 && end == END_OF_FILE {
+            return Ok(None);
+        }
+        let mut next = || varint(&mut bytes).map_err(|_| if is_whole { Stop::Malformed } else { Stop::Cut });
+        let tag = next()?;
+        let (value, content) = match tag & 7 {
+            _ if tag < 8 => return Err(Stop::Malformed),
+            0 => (next()?, 0),
+            2 => (0, next()?),
+            1 => (0, 8),
+            5 => (0, 4),
+            _ => return Err(Stop::Malformed),
+        };
+        let header = held - bytes.len();
+        self.window.consume(header);
+        let field_end = self.window.offset().checked_add(content).filter(|&field_end| field_end <= end);
+        let field_end = field_end.filter(|&field_end| field_end != END_OF_FILE).ok_or(Stop::Malformed)?;
+        let field = match tag & 7 {
+            0 => Field::Varint(value),
+            2 => Field::Delimited { end: field_end },
+            _ => self.skip_to(field_end).map(|()| Field::Fixed)?,
+        };
+        Ok(Some((tag >> 3, field)))
+    }
+
+    #[inline(always)]
+    pub fn read_to(&mut self, end: u64) -> Result<&[u8], Stop> {
+        let length = end - self.window.offset();
+        if length > MAX_RECORD_BYTES as u64 {
+            return Err(Stop::TooLarge);
+        }
+        if self.window.fill(length as usize) { Ok(self.window.take(length as usize)) } else { Err(Stop::Cut) }
+    }
+
+    pub fn skip_to(&mut self, end: u64) -> Result<(), Stop> {
+        if self.window.skip(end - self.window.offset()) { Ok(()) } else { Err(Stop::Cut) }
+    }
+
+    /// Reports why reading ended, unless it ended well. `place` ends the note: "in plane 2".
+    pub fn report(&mut self, read: Result<(), Stop>, place: &str, trace: &mut Trace) {
+        if matches!(read, Ok(()) | Err(Stop::Cut)) && self.window.report_error(trace) {
+            return;
+        }
+        let length = self.window.offset() + self.window.bytes().len() as u64;
+        let field = number(self.field_offset);
+        let (rule, offset, note) = match read {
+            Ok(()) => return,
+            Err(Stop::Cut) => (&TRUNCATED, length.saturating_sub(1), format!("the file ends at byte {}", number(length))),
+            Err(Stop::Malformed) => (&DAMAGED, self.field_offset, format!("the field at byte {field} is malformed")),
+            Err(Stop::TooLarge) => {
+                let limit = size(MAX_RECORD_BYTES as u64);
+                (&DAMAGED, self.field_offset, format!("the field at byte {field} is larger than the limit of {limit}"))
+            }
+        };
+        trace.report(rule, || Evidence::bytes(offset, 1, format!("{note}, {place}")));
+    }
+}
