@@ -1,24 +1,99 @@
 //! One file of a tree: a stream that can be reopened.
 
 use std::io::{self, Read};
-use std::sync::Arc;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use crate::source::{Source, SourceReader};
+use crate::bundle::FileRecord;
+use crate::compression::{Compression, Stream, buffered};
+use crate::integrity::{Checked, Hasher, Integrity, Mismatch, Promise, drain};
+use crate::limits;
+use crate::source::{self, MemorySpill, Source, SourceReader, Spill};
+
+/// How a zip stores a member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    Stored,
+    Deflate,
+    /// What Windows Explorer uses for large files.
+    Deflate64,
+    Zstd,
+}
+
+impl Method {
+    pub fn unpack(self, data: &Arc<dyn Source>) -> io::Result<Stream> {
+        let packed: Stream = Box::new(SourceReader::new(data, 0)?);
+        Ok(match self {
+            Self::Stored => packed,
+            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(buffered(packed))),
+            Self::Deflate64 => Box::new(deflate64::Deflate64Decoder::with_buffer(buffered(packed))),
+            Self::Zstd => Compression::Zstd.unpack(packed, u64::MAX),
+        })
+    }
+}
 
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct File {
     path: String,
-    source: Arc<dyn Source>,
+    pub(crate) data: Arc<dyn Source>,
+    pub(crate) method: Method,
+    pub(crate) promise: Promise,
+    /// This file's share of the expansion limit.
+    pub(crate) allowance: u64,
+    integrity: Integrity,
+    pub(crate) spill: Arc<dyn Spill>,
+    /// Weak, so that the spilled copies of thousands of ranks do not pile up.
+    spilled: Arc<Mutex<Option<Weak<dyn Source>>>>,
+}
+
+/// A path that is valid for as long as this value lives.
+pub struct LocalPath {
+    path: PathBuf,
+    _owner: Arc<dyn Source>,
+}
+
+impl Deref for LocalPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.path
+    }
 }
 
 impl File {
     pub fn new(path: impl Into<String>, source: Arc<dyn Source>) -> Self {
-        Self { path: path.into(), source }
+        let promise = Promise { size: source.size(), ..Promise::default() };
+        Self::member(path.into(), source, Method::Stored, promise)
     }
 
     pub fn from_bytes(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         Self::new(path, Arc::new(bytes.into()))
+    }
+
+    pub(crate) fn member(path: String, data: Arc<dyn Source>, method: Method, promise: Promise) -> Self {
+        let (allowance, spill) = (limits::total_allowance(data.size()), Arc::new(MemorySpill));
+        Self { path, data, method, promise, allowance, integrity: Arc::default(), spill, spilled: Arc::default() }
+    }
+
+    /// The same file under another path.
+    pub fn renamed(&self, path: impl Into<String>) -> Self {
+        Self { path: path.into(), ..self.clone() }
+    }
+
+    pub(crate) fn spilling_to(self, spill: Arc<dyn Spill>) -> Self {
+        Self { spill, ..self }
+    }
+
+    /// The same file, which [`Self::verify`] now holds to its record.
+    pub(crate) fn recorded_as(&self, record: &FileRecord) -> Self {
+        let mut file = Self { integrity: Arc::default(), ..self.renamed(&record.path) };
+        file.promise.hash = Some(record.hash.as_str().into());
+        if self.size() != record.size && !self.promise.is_cut {
+            file.integrity.get_or_init(|| Err(Mismatch::Size { recorded: record.size, actual: self.size() }));
+        }
+        file
     }
 
     /// Relative to the tree's root, with `/` between its parts.
@@ -28,19 +103,101 @@ impl File {
 
     /// The size of what [`Self::open_raw`] reads.
     pub fn size(&self) -> u64 {
-        self.source.size()
+        self.promise.size
     }
 
     /// The file as it was written.
     pub fn open_raw(&self) -> io::Result<Box<dyn Read + Send>> {
-        Ok(Box::new(SourceReader { source: self.source.clone(), offset: 0 }))
+        let stream = self.method.unpack(&self.data)?;
+        if self.promise.is_checkable() {
+            return Ok(Box::new(Checked::new(stream, self.promise.clone(), self.integrity.clone())));
+        }
+        Ok(stream)
     }
 
-    /// The file's content, unpacked if it is gzipped. Offsets in evidence count these bytes.
+    /// The file's content, unpacked if it is gzipped or Zstandard. Offsets in evidence count these bytes.
     pub fn open(&self) -> io::Result<Box<dyn Read + Send>> {
-        let mut magic = [0; 2];
-        self.source.read_at(0, &mut magic)?;
-        let raw = self.open_raw()?;
-        Ok(if magic == [0x1f, 0x8b] { Box::new(flate2::read::MultiGzDecoder::new(raw)) } else { raw })
+        let (compression, raw) = self.open_with_compression()?;
+        Ok(match compression {
+            Some(compression) => compression.unpack(raw, self.allowance),
+            None => raw,
+        })
+    }
+
+    fn open_with_compression(&self) -> io::Result<(Option<Compression>, Stream)> {
+        let mut raw = self.open_raw()?;
+        let mut magic = Vec::with_capacity(Compression::MAGIC_BYTES);
+        raw.by_ref().take(self.size().min(Compression::MAGIC_BYTES as u64)).read_to_end(&mut magic)?;
+        Ok((Compression::of(&magic), Box::new(io::Cursor::new(magic).chain(raw))))
+    }
+
+    pub(crate) fn compression(&self) -> io::Result<Option<Compression>> {
+        Ok(self.open_with_compression()?.0)
+    }
+
+    /// As much of the content's first `length` bytes as can be read.
+    pub fn head(&self, length: usize) -> Vec<u8> {
+        let mut head = Vec::with_capacity(length);
+        // Whoever reads the whole file meets the same failure, and reports it.
+        let _ = self.open().and_then(|content| content.take(length as u64).read_to_end(&mut head));
+        head
+    }
+
+    /// The stored bytes, where they are the content as it is.
+    pub(crate) fn plain_data(&self) -> io::Result<Option<&Arc<dyn Source>>> {
+        Ok((self.method == Method::Stored && self.compression()?.is_none()).then_some(&self.data))
+    }
+
+    /// The content of [`Self::open`], readable at any offset. Compressed content is spilled, and
+    /// shared for as long as any caller holds it.
+    pub fn random_access(&self) -> io::Result<Arc<dyn Source>> {
+        self.plain_data()?.map_or_else(|| self.spill(), source::opened)
+    }
+
+    /// The content of [`Self::open`] as a file on disk, spilled unless it is one already. `None`
+    /// on a host that has no disk. It may be the user's own file: never write to it or beside it.
+    pub fn local_path(&self) -> io::Result<Option<LocalPath>> {
+        let owner = match self.plain_data()? {
+            Some(data) if data.local_path().is_some() => data.clone(),
+            _ if self.spill.gives_paths() => self.spill()?,
+            _ => return Ok(None),
+        };
+        Ok(owner.local_path().map(Path::to_owned).map(|path| LocalPath { path, _owner: owner }))
+    }
+
+    /// A file of the same path with other content, which is kept in the host's spill storage.
+    pub fn with_content(&self, content: &mut dyn Read) -> io::Result<Self> {
+        Ok(Self::new(&self.path, self.spill.store(content)?).spilling_to(self.spill.clone()))
+    }
+
+    fn spill(&self) -> io::Result<Arc<dyn Source>> {
+        let mut spilled = self.spilled.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(source) = spilled.as_ref().and_then(Weak::upgrade) {
+            return Ok(source);
+        }
+        let source = self.spill.store(&mut self.open()?)?;
+        *spilled = Some(Arc::downgrade(&source));
+        Ok(source)
+    }
+
+    /// Holds the file to its record and to its archive's checksum. It costs nothing when there is
+    /// neither, or once anything has read the file to its end, so call it after decoding.
+    pub fn verify(&self) -> Result<(), Mismatch> {
+        if self.promise.is_checkable() && self.integrity.get().is_none() {
+            let (offset, result) = match self.open_raw() {
+                Ok(raw) => drain(raw, &mut io::sink()),
+                Err(error) => (0, Err(error)),
+            };
+            self.integrity
+                .get_or_init(|| result.map_err(|cause| Mismatch::Unreadable { offset, cause: cause.to_string() }));
+        }
+        self.integrity.get().cloned().unwrap_or(Ok(()))
+    }
+
+    /// Reads the file to describe it.
+    pub(crate) fn to_record(&self) -> io::Result<FileRecord> {
+        let mut hasher = Hasher::default();
+        let (size, result) = drain(self.open_raw()?, &mut hasher);
+        result.map(|()| FileRecord { path: self.path.clone(), size, hash: hasher.finish() })
     }
 }

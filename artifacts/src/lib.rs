@@ -1,10 +1,31 @@
 //! tracevet's bundle format, and any input (archive, folder or file) as one lazily read file tree.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use tracevet_artifacts::{File, FileTree, MemorySpill, bundle};
+//!
+//! let dropped = [File::from_bytes("run/output.log", "done")];
+//! let found = bundle::find(&FileTree::open(dropped, Arc::new(MemorySpill))?)?;
+//! assert!(found.bundles.is_empty());
+//! assert_eq!(found.loose.files()[0].path(), "run/output.log");
+//! # Ok::<(), tracevet_artifacts::OpenError>(())
+//! ```
 
+mod archive;
 pub mod bundle;
+mod compression;
+#[cfg(unix)]
+mod disk;
 mod file;
+mod integrity;
+pub mod limits;
+#[cfg(unix)]
+pub mod output;
+pub mod secrets;
 mod source;
 mod tree;
 
-pub use file::File;
-pub use source::{Source, Spill};
-pub use tree::{Damage, FileTree, OpenError};
+pub use file::{File, LocalPath};
+pub use integrity::Mismatch;
+pub use source::{MemorySpill, Source, SourceReader, Spill};
+pub use tree::{Damage, FileTree, OpenError, split_path};

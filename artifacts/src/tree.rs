@@ -1,16 +1,20 @@
 //! Any input as one sorted list of files.
 
-use crate::File;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{File, Spill, archive};
 
 /// A fault of an archive itself, such as a cut download. What could be read is in the tree.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Damage {
     pub archive: String,
     pub offset: Option<u64>,
     pub message: String,
 }
 
-/// An input that cannot be read at all.
+/// An input that cannot be read at all, or that is past a limit.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {path}")]
 pub struct OpenError {
@@ -23,6 +27,7 @@ pub struct OpenError {
 pub struct FileTree {
     files: Vec<File>,
     damage: Vec<Damage>,
+    links: Vec<String>,
 }
 
 impl FileTree {
@@ -30,27 +35,24 @@ impl FileTree {
     pub fn from_files(files: impl IntoIterator<Item = File>) -> Self {
         let mut files: Vec<File> = files.into_iter().collect();
         files.sort_by(|a, b| a.path().cmp(b.path()));
-        Self { files, damage: Vec::new() }
+        Self { files, ..Self::default() }
     }
 
-    /// Paths start at each input's own name, as they do when it is dropped on the viewer.
-    #[cfg(unix)]
-    pub fn from_paths(paths: &[std::path::PathBuf]) -> Result<Self, OpenError> {
-        let mut files = Vec::new();
-        for root in paths {
-            let error = |cause| OpenError { path: root.display().to_string(), cause };
-            let root = root.canonicalize().map_err(error)?;
-            for entry in walkdir::WalkDir::new(&root) {
-                let entry = entry.map_err(|cause| error(cause.into()))?;
-                if entry.file_type().is_file() {
-                    let path = entry.path();
-                    let name = path.strip_prefix(root.parent().unwrap_or(&root)).unwrap_or(path);
-                    let source = std::sync::Arc::new(std::fs::File::open(path).map_err(error)?);
-                    files.push(File::new(name.to_string_lossy(), source));
-                }
-            }
-        }
-        Ok(Self::from_files(files))
+    /// A tree in which each archive among `files` is a folder of its own name, at any depth. What
+    /// a bundle's tests wrote stays as they wrote it.
+    pub fn open(files: impl IntoIterator<Item = File>, spill: Arc<dyn Spill>) -> Result<Self, OpenError> {
+        archive::unwrap(files.into_iter().collect(), spill)
+    }
+
+    pub(crate) fn with_damage(mut self, damage: impl IntoIterator<Item = Damage>) -> Self {
+        self.damage.extend(damage);
+        self
+    }
+
+    pub(crate) fn with_links(mut self, links: impl IntoIterator<Item = String>) -> Self {
+        self.links.extend(links);
+        self.links.sort();
+        self
     }
 
     /// Sorted by path.
@@ -72,4 +74,14 @@ impl FileTree {
     pub fn damage(&self) -> &[Damage] {
         &self.damage
     }
+
+    /// The paths of symbolic links, which are never followed.
+    pub fn links(&self) -> &[String] {
+        &self.links
+    }
+}
+
+/// A path's folder, with its final `/`, and its last part.
+pub fn split_path(path: &str) -> (&str, &str) {
+    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }

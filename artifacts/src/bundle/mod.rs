@@ -7,11 +7,20 @@
 //! tests/<name>/output/…
 //! ```
 
+mod find;
+#[cfg(unix)]
+mod pack;
 mod plan;
 mod record;
+#[cfg(unix)]
+mod zip_writer;
 
-pub use plan::{Facts, Plan, PlannedTest};
-pub use record::{Baseline, Exit, FileRecord, Launch, Phase, Process, Record, Thread, Usage, Variable};
+pub(crate) use find::Roots;
+pub use find::{Bundle, BundledTest, Found, find};
+#[cfg(unix)]
+pub use pack::{PAGE_BUDGET_BYTES, embed, write_zip};
+pub use plan::{Facts, Plan, PlannedTest, Shard};
+pub use record::{Baseline, Exit, FileRecord, Launch, Masked, Phase, Process, Record, Thread, Usage, Variable};
 
 /// The version of the layout, the plan and the records.
 pub const FORMAT: u32 = 1;
@@ -20,3 +29,24 @@ pub const TESTS_FOLDER: &str = "tests";
 pub const RECORD_FILE: &str = "record.json";
 pub const LOGS_FOLDER: &str = "logs";
 pub const OUTPUT_FOLDER: &str = "output";
+
+pub const BUNDLE_FILE: &str = "bundle.zip";
+pub const PAGE_FILE: &str = "report.html";
+pub const JUNIT_FILE: &str = "junit.xml";
+pub const SUMMARY_FILE: &str = "summary.md";
+/// Marks an output folder as ours, and is locked while we write to it.
+pub(crate) const LOCK_FILE: &str = ".tracevet-lock";
+/// Starts the name of a file that is not whole yet.
+pub(crate) const UNFINISHED_PREFIX: &str = ".tracevet-unfinished-";
+
+/// The name of a test's folder: its own name, without what a file system or a CI service refuses.
+pub fn folder_name(test: &str) -> String {
+    const LONGEST: usize = 160;
+    let is_refused = |c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c);
+    let safe = test[..test.floor_char_boundary(LONGEST)].replace(is_refused, "_");
+    let safe = safe.trim_matches(['.', ' ']);
+    if safe == test && !safe.is_empty() {
+        return test.to_owned();
+    }
+    format!("{safe}-{:016x}", xxhash_rust::xxh3::xxh3_64(test.as_bytes()))
+}

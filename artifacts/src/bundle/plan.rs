@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Damage;
+
 /// What the runner learnt about its host, such as `gpu` (a count) or `rocm` (a version).
 pub type Facts = BTreeMap<String, Value>;
 
@@ -20,13 +22,28 @@ pub struct Plan {
     pub tests: Vec<PlannedTest>,
     /// The text of each rule file that a check names, by that name.
     pub rule_files: BTreeMap<String, String>,
+    /// Present when `tests` are only a part of the suite.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// What was wrong with the archives that this bundle was made from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inherited_damage: Vec<Damage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: u32,
+    pub count: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PlannedTest {
-    /// Unique in the plan, and the name of the test's folder.
+    /// Unique in the plan.
     pub name: String,
+    /// Its place among the tests of all shards, which restores their order in a merged report.
+    pub position: usize,
     /// The name without its mode: one row of the test × mode matrix.
     pub case: String,
     pub mode: String,

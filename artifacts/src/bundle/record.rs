@@ -7,6 +7,8 @@ use serde_json::Value;
 #[serde(default)]
 pub struct Record {
     pub run_id: String,
+    /// The test's name, since some archivers change the spelling of its folder.
+    pub test: String,
     /// Why the test did not run.
     pub skipped: Option<String>,
     pub phases: Vec<Phase>,
@@ -25,10 +27,13 @@ pub struct Record {
     /// How the same case ran without the profiler, when that was part of this run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
-    /// The test passed and its outputs were then deleted on request, so `verdict` stands.
+    /// Its outputs were deleted on request, or did not fit in a page, so `verdict` stands.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub outputs_removed: bool,
     pub files: Vec<FileRecord>,
+    /// The files that held a credential.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub masked: Vec<Masked>,
     /// The test's report when it ran, in the engine's terms.
     pub verdict: Value,
 }
@@ -164,4 +169,15 @@ pub struct FileRecord {
     pub path: String,
     pub size: u64,
     pub hash: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Masked {
+    /// Relative to the test's folder.
+    pub path: String,
+    /// The variables or options whose values it held.
+    pub names: Vec<String>,
+    /// Why the file could not be masked, and so is not in the bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<String>,
 }

@@ -1,0 +1,82 @@
+//! The bundle inside `report.html`: a zip, in base64, as the text of a row of elements.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::Source;
+use crate::source::{Part, SourceReader, search};
+
+const START_TAG: &str = r#"<script type="application/octet-stream" data-tracevet-bundle="">"#;
+/// One huge text node would stall the page. A multiple of 3, so that only the last is padded.
+const ELEMENT_BYTES: usize = 3 << 18;
+
+pub fn write(out: &mut dyn Write, zip: &[u8]) -> io::Result<()> {
+    zip.chunks(ELEMENT_BYTES).try_for_each(|bytes| writeln!(out, "{START_TAG}{}</script>", STANDARD.encode(bytes)))
+}
+
+pub fn is_html(head: &[u8]) -> bool {
+    const DOCTYPE: &[u8] = b"<!doctype html";
+    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+    text.get(..DOCTYPE.len()).is_some_and(|start| start.eq_ignore_ascii_case(DOCTYPE))
+}
+
+/// `None` for a page that holds no bundle.
+pub fn embedded(page: &Arc<dyn Source>) -> io::Result<Option<impl Read + use<>>> {
+    let Some(element) = Element::after(page, 0)? else { return Ok(None) };
+    let text = WithoutWhitespace(Texts { page: page.clone(), element: Some(element) });
+    Ok(Some(base64::read::DecoderReader::new(io::BufReader::with_capacity(1 << 16, text), &STANDARD)))
+}
+
+struct Element {
+    text: SourceReader,
+    end: u64,
+}
+
+impl Element {
+    fn after(page: &Arc<dyn Source>, offset: u64) -> io::Result<Option<Self>> {
+        let Some(tag) = search(page, offset, START_TAG.as_bytes(), |_| Ok(true))? else { return Ok(None) };
+        let start = tag + START_TAG.len() as u64;
+        let end = search(page, start, b"<", |_| Ok(true))?.unwrap_or(page.size());
+        Ok(Some(Self { text: SourceReader::new(&Part::of(page, start, end.saturating_sub(start)), 0)?, end }))
+    }
+}
+
+/// The elements' texts, end to end.
+struct Texts {
+    page: Arc<dyn Source>,
+    element: Option<Element>,
+}
+
+impl Read for Texts {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(element) = &mut self.element {
+            match element.text.read(buffer)? {
+                0 => self.element = Element::after(&self.page, element.end)?,
+                count => return Ok(count),
+            }
+        }
+        Ok(0)
+    }
+}
+
+/// A formatter may have wrapped or indented the text.
+struct WithoutWhitespace<R>(R);
+
+impl<R: Read> Read for WithoutWhitespace<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.0.read(buffer)?;
+            let mut kept = 0;
+            for index in 0..count {
+                buffer[kept] = buffer[index];
+                kept += usize::from(!buffer[index].is_ascii_whitespace());
+            }
+            if kept > 0 || count == 0 {
+                return Ok(kept);
+            }
+        }
+    }
+}

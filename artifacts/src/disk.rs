@@ -1,0 +1,199 @@
+//! Files, folders and pipes of the machine that we run on.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{FileExt, FileTypeExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tempfile::{NamedTempFile, TempPath};
+
+use crate::limits::{self, Limit};
+use crate::source::{Part, Source, Spill};
+use crate::{File, FileTree, OpenError, split_path};
+
+pub(crate) const COPY_BUFFER_BYTES: usize = 256 * 1024;
+
+impl Source for fs::File {
+    fn size(&self) -> u64 {
+        self.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        FileExt::read_at(self, buffer, offset)
+    }
+}
+
+/// Holds no descriptor, since a run may leave more files than a process may open.
+struct DiskFile<P> {
+    path: P,
+    size: u64,
+}
+
+impl<P: AsRef<Path> + Send + Sync> Source for DiskFile<P> {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        Source::read_at(&fs::File::open(&self.path)?, offset, buffer)
+    }
+
+    fn opened(&self) -> io::Result<Option<Arc<dyn Source>>> {
+        let file: Arc<dyn Source> = Arc::new(fs::File::open(&self.path)?);
+        Ok(Some(Part::of(&file, 0, self.size)))
+    }
+
+    fn local_path(&self) -> Option<&Path> {
+        Some(self.path.as_ref())
+    }
+}
+
+/// Spills into the temporary folder.
+#[derive(Default)]
+struct DiskSpill {
+    /// All archives share one nameless file, which goes away however the process ends.
+    archives: Mutex<Option<Arc<fs::File>>>,
+}
+
+impl Spill for DiskSpill {
+    fn store(&self, content: &mut dyn Read) -> io::Result<Arc<dyn Source>> {
+        let (file, path) = NamedTempFile::with_prefix("tracevet-")?.into_parts();
+        Ok(Arc::new(DiskFile::<TempPath> { size: copy(content, &file)?, path }))
+    }
+
+    fn store_archive(&self, content: &mut dyn Read) -> io::Result<Arc<dyn Source>> {
+        let mut archives = self.archives.lock().unwrap_or_else(PoisonError::into_inner);
+        let file = match &*archives {
+            Some(file) => file.clone(),
+            None => archives.insert(Arc::new(tempfile::tempfile()?)).clone(),
+        };
+        let start = file.as_ref().seek(SeekFrom::End(0))?;
+        let size = copy(content, &file)?;
+        Ok(Part::of(&(file as Arc<dyn Source>), start, size))
+    }
+
+    fn gives_paths(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) fn copy(content: &mut dyn Read, file: &fs::File) -> io::Result<u64> {
+    let mut writer = BufWriter::with_capacity(COPY_BUFFER_BYTES, file);
+    let size = io::copy(content, &mut writer)?;
+    writer.flush()?;
+    Ok(size)
+}
+
+impl File {
+    /// The regular file at `location`, known as `path`.
+    pub fn on_disk(path: impl Into<String>, location: &Path) -> io::Result<Self> {
+        let source = DiskFile { path: location.to_owned(), size: fs::metadata(location)?.len() };
+        Ok(Self::new(path, Arc::new(source)).spilling_to(Arc::new(DiskSpill::default())))
+    }
+}
+
+impl FileTree {
+    /// Opens files, folders, archives and pipes; `-` is standard input. Paths start at each
+    /// input's own name, as they do when it is dropped on the viewer.
+    pub fn from_paths(paths: &[PathBuf]) -> Result<Self, OpenError> {
+        Self::from_paths_except(paths, None)
+    }
+
+    /// The same, without the folder `except` where it lies inside an input.
+    pub fn from_paths_except(paths: &[PathBuf], except: Option<&Path>) -> Result<Self, OpenError> {
+        let spill = Arc::new(DiskSpill::default());
+        let except = except.and_then(|folder| folder.canonicalize().ok());
+        let mut listing = Listing::default();
+        for (path, name) in paths.iter().zip(distinct_names(paths)) {
+            let error = |cause| OpenError { path: path.display().to_string(), cause };
+            if path == Path::new("-") {
+                listing.files.push(File::new("stdin", spill.store_archive(&mut io::stdin()).map_err(error)?));
+                continue;
+            }
+            let kind = fs::metadata(path).map_err(error)?.file_type();
+            if kind.is_dir() {
+                listing.add_folder(&path.canonicalize().map_err(error)?, &name, except.as_deref())?;
+            } else if kind.is_file() {
+                let file = File::on_disk(name, path).map_err(error)?;
+                listing
+                    .files
+                    .extend(companion(&file, path).filter(|(_, path)| !paths.contains(path)).map(|(file, _)| file));
+                listing.files.push(file);
+            } else if kind.is_fifo() {
+                let content = fs::File::open(path).and_then(|mut pipe| spill.store_archive(&mut pipe));
+                listing.files.push(File::new(name, content.map_err(error)?));
+            } else {
+                return Err(error(io::Error::other("it is not a file, a folder or a pipe")));
+            }
+        }
+        Ok(Self::open(listing.files, spill)?.with_links(listing.links))
+    }
+}
+
+/// The file beside `location` that holds the rest of the same output: a database's write-ahead
+/// log, or the trace that rocprofiler-sdk writes with its JSON.
+fn companion(file: &File, location: &Path) -> Option<(File, PathBuf)> {
+    let (folder, name) = split_path(file.path());
+    let head = file.head(256);
+    let name = if head.starts_with(b"SQLite format 3") {
+        format!("{name}-wal")
+    } else {
+        memchr::memmem::find(&head, b"\"rocprofiler-sdk-")?;
+        format!("{}.pftrace", name.trim_end_matches(".gz").strip_suffix(".json")?)
+    };
+    let location = location.with_file_name(&name);
+    fs::symlink_metadata(&location).ok().filter(fs::Metadata::is_file)?;
+    Some((File::on_disk(format!("{folder}{name}"), &location).ok()?, location))
+}
+
+/// Each path's last part, with as many of its folders as tell it from the others.
+fn distinct_names(paths: &[PathBuf]) -> Vec<String> {
+    let parts = |path: &PathBuf| -> Vec<String> {
+        // A link keeps the name that the user gave; `.` and `..` have none.
+        let whole = if path.file_name().is_some() { std::path::absolute(path) } else { path.canonicalize() };
+        whole.as_ref().unwrap_or(path).iter().skip(1).map(|part| part.to_string_lossy().into_owned()).collect()
+    };
+    let parts: Vec<Vec<String>> = paths.iter().map(parts).collect();
+    let mut names = Vec::new();
+    for depth in 1..=parts.iter().map(Vec::len).max().unwrap_or(0).max(1) {
+        names = parts.iter().map(|parts| parts[parts.len().saturating_sub(depth)..].join("/")).collect();
+        let mut owners = HashMap::new();
+        if names.iter().zip(&parts).all(|(name, parts)| *owners.entry(name).or_insert(parts) == parts) {
+            break;
+        }
+    }
+    names
+}
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub files: Vec<File>,
+    /// Symbolic links, which are never followed.
+    pub links: Vec<String>,
+}
+
+impl Listing {
+    pub fn add_folder(&mut self, folder: &Path, name: &str, except: Option<&Path>) -> Result<(), OpenError> {
+        let entries = walkdir::WalkDir::new(folder).min_depth(1).into_iter();
+        for entry in entries.filter_entry(|entry| Some(entry.path()) != except) {
+            let error = |path: &Path, cause| OpenError { path: path.display().to_string(), cause };
+            let entry = entry.map_err(|cause| {
+                let path = cause.path().unwrap_or(folder).to_owned();
+                error(&path, cause.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into()))
+            })?;
+            let inner = entry.path().strip_prefix(folder).unwrap_or(entry.path());
+            let path = Path::new(name).join(inner).to_string_lossy().into_owned();
+            if entry.file_type().is_file() {
+                self.files.push(File::on_disk(path, entry.path()).map_err(|cause| error(entry.path(), cause))?);
+            } else if entry.file_type().is_symlink() {
+                self.links.push(path);
+            }
+            if self.files.len() > limits::FILES {
+                return Err(error(folder, Limit::Files.into()));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! Limits on what an input may ask of us. Each is far above what real runs leave.
+
+use std::io;
+
+const MIB: u64 = 1 << 20;
+
+/// How many times its size an input may grow when unpacked. Traces reach about 50, and a log
+/// that repeats one line about 300.
+pub const EXPANSION_RATIO: u64 = 400;
+/// What one compressed stream may grow by beyond that ratio.
+pub const STREAM_GRACE_BYTES: u64 = 256 * MIB;
+/// What all the inputs together, through every layer, may grow by beyond that ratio.
+pub const TOTAL_GRACE_BYTES: u64 = 2048 * MIB;
+/// Archives inside archives.
+pub const NESTING: usize = 8;
+pub const FILES: usize = 500_000;
+pub const PATH_BYTES: usize = 1024;
+/// A plan or a record.
+pub const MANIFEST_BYTES: u64 = 128 * MIB;
+/// What `zstd` itself accepts by default.
+pub const ZSTD_WINDOW_BYTES: u64 = 128 * MIB;
+
+/// The limit that an input went past.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Limit {
+    #[error("it unpacks to more than {EXPANSION_RATIO} times its size, which is the expansion limit")]
+    Expansion,
+    #[error("its archives are nested more than {NESTING} deep, which is the nesting limit")]
+    Nesting,
+    #[error("it holds more than {FILES} files, which is the member limit")]
+    Files,
+    #[error("a member's path is longer than {PATH_BYTES} bytes, which is the path limit")]
+    Path,
+    #[error("it is larger than {} MiB, which is the limit for a plan or record", MANIFEST_BYTES / MIB)]
+    Manifest,
+}
+
+impl Limit {
+    pub fn is_cause_of(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|cause| cause.is::<Self>())
+    }
+}
+
+impl From<Limit> for io::Error {
+    fn from(limit: Limit) -> Self {
+        Self::new(io::ErrorKind::FileTooLarge, limit)
+    }
+}
+
+/// The most that `packed` bytes of one stream may unpack to.
+pub(crate) fn stream_allowance(packed: u64) -> u64 {
+    packed.saturating_mul(EXPANSION_RATIO).saturating_add(STREAM_GRACE_BYTES)
+}
+
+/// The most that inputs of `size` bytes may unpack to.
+pub(crate) fn total_allowance(size: u64) -> u64 {
+    size.saturating_mul(EXPANSION_RATIO).saturating_add(TOTAL_GRACE_BYTES)
+}

@@ -1,0 +1,191 @@
+//! The output folder: an unpacked bundle, its zip and its reports.
+
+mod test_folder;
+
+use std::fs::{self, TryLockError};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+pub use test_folder::TestFolder;
+
+use crate::bundle::{
+    self, BUNDLE_FILE, Bundle, FORMAT, JUNIT_FILE, LOCK_FILE, PAGE_FILE, PLAN_FILE, Plan, SUMMARY_FILE, TESTS_FOLDER,
+    UNFINISHED_PREFIX, folder_name,
+};
+use crate::disk::Listing;
+use crate::secrets::Secrets;
+use crate::{File, FileTree, OpenError};
+
+const REPORT_FILES: [&str; 3] = [PAGE_FILE, JUNIT_FILE, SUMMARY_FILE];
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error("another tracevet is writing to {}; wait for it, or choose another folder with --out", .0.display())]
+    Busy(PathBuf),
+    #[error("{} is in the way, and tracevet did not make it; move it, or choose another folder with --out", .0.display())]
+    Foreign(PathBuf),
+    #[error("cannot write {}", path.display())]
+    Io {
+        path: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    #[error(transparent)]
+    Open(#[from] OpenError),
+}
+
+fn at(path: &Path) -> impl Fn(io::Error) -> WriteError {
+    move |cause| WriteError::Io { path: path.to_owned(), cause }
+}
+
+/// No other process writes to the folder while this value lives.
+pub struct OutputFolder {
+    path: PathBuf,
+    run_id: String,
+    _lock: fs::File,
+}
+
+impl OutputFolder {
+    /// Creates the folder, or takes it over. It may hold anything but a file of one of our names
+    /// that we did not make. An earlier run stays until [`Self::begin`].
+    pub fn open(path: &Path) -> Result<Self, WriteError> {
+        fs::create_dir_all(path).map_err(at(path))?;
+        let path = path.canonicalize().map_err(at(path))?;
+        let lock_path = path.join(LOCK_FILE);
+        if !exists(&lock_path) && !exists(&path.join(PLAN_FILE)) && !holds_bundle(&path.join(BUNDLE_FILE)) {
+            refuse_existing(REPORT_FILES.iter().chain(&[BUNDLE_FILE]).map(|name| path.join(name)))?;
+        }
+        refuse_existing([path.join(TESTS_FOLDER), lock_path.clone()].into_iter().filter(|path| path.is_symlink()))?;
+        let lock = fs::File::options().create(true).append(true).open(&lock_path).map_err(at(&lock_path))?;
+        // Some cluster file systems have no locks. There, run ids still keep records apart.
+        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Err(WriteError::Busy(path));
+        }
+        for entry in fs::read_dir(&path).map_err(at(&path))?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(UNFINISHED_PREFIX) {
+                remove(&entry.path())?;
+            }
+        }
+        Ok(Self { path, run_id: String::new(), _lock: lock })
+    }
+
+    /// Absolute.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Clears the earlier run and writes `plan`, after filling in its format, version and run id.
+    /// The earlier zip stays until a whole new one replaces it.
+    pub fn begin(&mut self, plan: &mut Plan, secrets: &Secrets) -> Result<(), WriteError> {
+        let earlier = self.planned_folders();
+        let wanted = plan.tests.iter().map(|test| self.test_path(&test.name));
+        refuse_existing(wanted.filter(|path| !earlier.contains(path)))?;
+        REPORT_FILES.iter().try_for_each(|name| remove(&self.path.join(name)))?;
+        earlier.iter().try_for_each(|path| remove(path))?;
+
+        self.run_id = new_run_id();
+        (plan.format, plan.run_id) = (FORMAT, self.run_id.clone());
+        plan.tracevet_version = env!("CARGO_PKG_VERSION").to_owned();
+        *plan = secrets.mask_fields(plan).map_err(at(&self.path))?;
+        self.write_file(PLAN_FILE, |out| Ok(serde_json::to_writer_pretty(out, plan)?))
+    }
+
+    fn test_path(&self, name: &str) -> PathBuf {
+        self.path.join(TESTS_FOLDER).join(folder_name(name))
+    }
+
+    fn stored_plan(&self) -> Option<Plan> {
+        serde_json::from_slice(&fs::read(self.path.join(PLAN_FILE)).ok()?).ok()
+    }
+
+    /// All that we may remove below `tests`.
+    fn planned_folders(&self) -> std::collections::BTreeSet<PathBuf> {
+        self.stored_plan().iter().flat_map(|plan| &plan.tests).map(|test| self.test_path(&test.name)).collect()
+    }
+
+    /// An empty folder for a test of the plan. Call it again for each retry.
+    pub fn start_test(&self, name: &str) -> Result<TestFolder, WriteError> {
+        TestFolder::create(self.test_path(name), name, &self.run_id)
+    }
+
+    /// Writes a file in the folder, such as a report, whole or not at all.
+    pub fn write_file(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), WriteError> {
+        write_buffered(&self.path.join(name), write)
+    }
+
+    /// The unpacked run, as far as it has got.
+    pub fn read(&self) -> Result<Vec<Bundle>, WriteError> {
+        let (plan, tests) = (self.path.join(PLAN_FILE), self.path.join(TESTS_FOLDER));
+        let mut listing = Listing::default();
+        listing.files.push(File::on_disk(PLAN_FILE, &plan).map_err(at(&plan))?);
+        if exists(&tests) {
+            listing.add_folder(&tests, TESTS_FOLDER, None)?;
+        }
+        Ok(bundle::find(&FileTree::from_files(listing.files))?.bundles)
+    }
+
+    /// Writes `bundles` as `bundle.zip` and returns them as read from it. An unpacked run that is
+    /// not the zip's only content is then removed, since it would hide the zip.
+    pub fn write_zip(&self, bundles: &[Bundle]) -> Result<Vec<Bundle>, WriteError> {
+        let path = self.path.join(BUNDLE_FILE);
+        write_atomically(&path, |file| bundle::write_zip(bundles, file).and_then(|()| file.sync_data()))?;
+        if self.stored_plan().is_some_and(|plan| !matches!(bundles, [only] if only.plan == plan)) {
+            self.planned_folders().iter().try_for_each(|path| remove(path))?;
+            remove(&self.path.join(PLAN_FILE))?;
+        }
+        Ok(bundle::find(&FileTree::from_paths(&[path])?)?.bundles)
+    }
+}
+
+fn new_run_id() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one(std::time::SystemTime::now()))
+}
+
+fn exists(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok()
+}
+
+fn holds_bundle(zip: &Path) -> bool {
+    let found = FileTree::from_paths(&[zip.to_owned()]).and_then(|tree| bundle::find(&tree));
+    found.is_ok_and(|found| !found.bundles.is_empty())
+}
+
+fn refuse_existing(mut paths: impl Iterator<Item = PathBuf>) -> Result<(), WriteError> {
+    paths.find(|path| exists(path)).map_or(Ok(()), |path| Err(WriteError::Foreign(path)))
+}
+
+/// Never follows a link.
+fn remove(path: &Path) -> Result<(), WriteError> {
+    match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).map_err(at(path)),
+        Ok(_) => fs::remove_file(path).map_err(at(path)),
+        Err(_) => Ok(()),
+    }
+}
+
+/// A new file in `folder` that is deleted unless it is given its final name.
+fn unfinished_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new()
+        .prefix(UNFINISHED_PREFIX)
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)
+}
+
+fn write_atomically(path: &Path, write: impl FnOnce(&fs::File) -> io::Result<()>) -> Result<(), WriteError> {
+    let file = unfinished_in(path.parent().unwrap_or(path)).map_err(at(path))?;
+    write(file.as_file()).map_err(at(path))?;
+    file.persist(path).map(drop).map_err(|refused| at(path)(refused.error))
+}
+
+fn write_buffered(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), WriteError> {
+    write_atomically(path, |file| {
+        let mut out = BufWriter::with_capacity(64 * 1024, file);
+        write(&mut out).and_then(|()| out.flush())
+    })
+}

@@ -1,0 +1,148 @@
+//! Masks files of any size, a window at a time.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use flate2::write::GzEncoder;
+
+use super::discover::REACH_BYTES;
+use super::{Masker, Secrets};
+use crate::archive::Kind;
+use crate::compression::{Compression, UntilError};
+use crate::{File, FileTree};
+
+const WINDOW_BYTES: usize = 256 * 1024;
+
+/// How to mask one kind of file. Each method goes as far as a damaged file allows.
+pub trait Masking: Sync {
+    fn handles(&self, file: &File) -> bool;
+
+    /// Learns the credentials that the file shows.
+    fn discover(&self, file: &File, secrets: &mut Secrets) -> io::Result<()>;
+
+    /// The names of the known credentials that are in the file.
+    fn find(&self, file: &File, masker: &Masker) -> io::Result<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        windows(file, masker.texts.max_pattern_len(), |window, _| {
+            masker.find(window, &mut names);
+            Ok(())
+        })?;
+        Ok(names)
+    }
+
+    /// Writes the masked file over the empty one at `copy`. After an error that is not the
+    /// system's, the file is left out of the bundle.
+    fn write_masked(&self, file: &File, masker: &Masker, copy: &Path) -> io::Result<()> {
+        masker.copy_masked(file, copy)
+    }
+}
+
+pub(crate) fn masking_for<'a>(file: &File, formats: &[&'a dyn Masking]) -> &'a dyn Masking {
+    formats.iter().copied().chain([&Zip as &dyn Masking]).find(|masking| masking.handles(file)).unwrap_or(&Bytes)
+}
+
+/// Calls `visit` with each window of the content, and with the length of its front part. The next
+/// window starts with the other `overlap` bytes. Returns whether the content was whole.
+fn windows(file: &File, overlap: usize, mut visit: impl FnMut(&mut [u8], usize) -> io::Result<()>) -> io::Result<bool> {
+    let mut content = UntilError::new(file.open()?);
+    let mut window = Vec::with_capacity(file.size().min((WINDOW_BYTES + overlap) as u64) as usize + 1);
+    loop {
+        let is_last = content.by_ref().take(WINDOW_BYTES as u64).read_to_end(&mut window)? < WINDOW_BYTES;
+        let front = if is_last { window.len() } else { window.len().saturating_sub(overlap) };
+        visit(&mut window, front)?;
+        if is_last {
+            return content.error.map_or(Ok(true), |error| error.raw_os_error().map_or(Ok(false), |_| Err(error)));
+        }
+        window.drain(..front);
+    }
+}
+
+impl Masker {
+    /// Overwrites the credentials wherever they stand in the file's content.
+    pub fn copy_masked(&self, file: &File, copy: &Path) -> io::Result<()> {
+        Self::write_like(file, copy, |out| {
+            windows(file, self.texts.max_pattern_len(), |window, front| {
+                self.mask_starting_before(window, front);
+                out.write_all(&window[..front])
+            })
+        })
+    }
+
+    /// Writes new content to `copy`, compressed if `file` is. `write` returns whether the old
+    /// content was whole; if it was not, neither is the new stream, so that masking hides no cut.
+    pub fn write_like(
+        file: &File,
+        copy: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<bool>,
+    ) -> io::Result<()> {
+        let mut out = io::BufWriter::with_capacity(WINDOW_BYTES, fs::File::create(copy)?);
+        match file.compression()? {
+            None => drop(write(&mut out)?),
+            Some(Compression::Zstd) => return Err(io::Error::other("it is compressed with Zstandard")),
+            Some(Compression::Gzip) => {
+                let mut gzip = GzEncoder::new(&mut out, flate2::Compression::fast());
+                let is_whole = write(&mut gzip)?;
+                gzip.finish()?.flush()?;
+                if !is_whole {
+                    const TRAILER_BYTES: u64 = 8;
+                    out.get_ref().set_len(out.get_ref().metadata()?.len().saturating_sub(TRAILER_BYTES))?;
+                }
+            }
+        }
+        out.flush()
+    }
+}
+
+/// Text, and any file that no other kind claims.
+struct Bytes;
+
+impl Masking for Bytes {
+    fn handles(&self, _: &File) -> bool {
+        true
+    }
+
+    fn discover(&self, file: &File, secrets: &mut Secrets) -> io::Result<()> {
+        let mut seen = 0;
+        let visit = |window: &mut [u8], front: usize| {
+            let end = if front == window.len() { front } else { window.len().saturating_sub(REACH_BYTES) };
+            secrets.discover_within(window, seen..end);
+            seen = end.saturating_sub(front);
+            Ok(())
+        };
+        windows(file, 2 * REACH_BYTES, visit).map(drop)
+    }
+}
+
+/// A zip that a test wrote. Its members are searched, but it is not rewritten.
+struct Zip;
+
+impl Zip {
+    fn members(file: &File) -> Vec<File> {
+        let tree = FileTree::open([file.clone()], file.spill.clone());
+        tree.map_or_else(|_| vec![file.clone()], |tree| tree.files().to_vec())
+    }
+}
+
+impl Masking for Zip {
+    fn handles(&self, file: &File) -> bool {
+        Kind::of(file) == Some(Kind::Zip)
+    }
+
+    fn discover(&self, file: &File, secrets: &mut Secrets) -> io::Result<()> {
+        Self::members(file).iter().try_for_each(|member| Bytes.discover(member, secrets))
+    }
+
+    fn find(&self, file: &File, masker: &Masker) -> io::Result<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        Self::members(file)
+            .iter()
+            .try_for_each(|member| Bytes.find(member, masker).map(|found| names.extend(found)))?;
+        Ok(names)
+    }
+
+    fn write_masked(&self, _: &File, _: &Masker, _: &Path) -> io::Result<()> {
+        Err(io::Error::other("it is a zip"))
+    }
+}
