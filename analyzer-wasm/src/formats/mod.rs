@@ -1,6 +1,7 @@
 //! The formats that tracevet reads: one module and one line of [`FORMATS`] each.
 
 pub mod json;
+pub mod rocpd;
 pub mod sdk_json;
 pub mod window;
 pub mod wire;
@@ -13,7 +14,7 @@ use crate::health::Rule;
 use crate::model::Trace;
 
 /// In the order in which a check prefers them.
-pub static FORMATS: &[&Format] = &[&sdk_json::FORMAT];
+pub static FORMATS: &[&Format] = &[&sdk_json::FORMAT, &rocpd::FORMAT, &rocpd::RPD_FORMAT];
 
 /// How much of a file's content recognition sees.
 pub const HEAD_BYTES: usize = 16 * 1024;

@@ -196,6 +196,19 @@ impl Record<'_> {
         }
     }
 
+    /// Says that the field is absent, or is not `wanted`.
+    pub fn unfit(self, field: &str, wanted: &str) -> Evidence {
+        match self.get(field) {
+            Value::Absent => self.evidence(field, format_args!("lacks {field}")),
+            _ => self.evidence(field, format_args!("has {field} {}, which is not {wanted}", self.show(field))),
+        }
+    }
+
+    pub fn repeating(self, field: &str, first: Record<'_>) -> Evidence {
+        self.evidence(field, format_args!("repeats the {field} of {}", first.title()))
+            .with_partner(first.showing(field))
+    }
+
     /// Says what the field holds, as the partner of other evidence.
     pub fn showing(self, field: &str) -> Evidence {
         self.evidence(field, format_args!("has {field} {}", self.show(field)))

@@ -97,8 +97,7 @@ fn unique(trace: &Trace) -> Verdict {
             let repeat = |record: Record<'_>, first: Record<'_>| {
                 // A marker can be recorded both as a call and as a range.
                 if record.stream.domain() != "marker_api" || record.get("kind") == first.get("kind") {
-                    let problem = format_args!("repeats the {key} of {}", first.title());
-                    tally.fail(|| record.evidence(key, problem).with_partner(first.showing(key)));
+                    tally.fail(|| record.repeating(key, first));
                 }
             };
             let index = Index::noting_repeats(process.buffered(&[role]), key, |_, _| true, repeat);

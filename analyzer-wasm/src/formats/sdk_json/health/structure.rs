@@ -2,7 +2,7 @@
 
 use super::super::column::Value;
 use super::super::names;
-use super::super::records::{Process, Record, Records, processes};
+use super::super::records::{Process, Records, processes};
 use super::super::stream::{END, ID, Role, START, Section, Stream, classify};
 use super::{Tally, is_whole, scan};
 use crate::health::{Method, Rule};
@@ -41,13 +41,6 @@ fn required(stream: &Stream) -> &'static [(&'static str, u64)] {
     }
 }
 
-fn unfit(record: Record<'_>, field: &str, wanted: &str) -> Evidence {
-    match record.get(field) {
-        Value::Absent => record.evidence(field, format_args!("lacks {field}")),
-        _ => record.evidence(field, format_args!("has {field} {}, not {wanted}", record.show(field))),
-    }
-}
-
 fn structure(trace: &Trace) -> Verdict {
     if is_whole(trace) && processes(trace).next().is_none() {
         return Verdict::fail("the file describes no process")
@@ -63,7 +56,7 @@ fn structure(trace: &Trace) -> Verdict {
                 let column = records.column(field);
                 let wanted = if least == 0 { "an unsigned integer" } else { "a positive integer" };
                 for row in records.rows().filter(|&row| column.unsigned(row).is_none_or(|value| value < least)) {
-                    tally.fail(|| unfit(records.record(row), field, wanted));
+                    tally.fail(|| records.record(row).unfit(field, wanted));
                 }
             }
         }
@@ -75,13 +68,13 @@ fn parts(process: Process<'_>, tally: &mut Tally) {
     tally.count(1);
     for field in ["metadata.pid", "metadata.init_time", "metadata.fini_time"] {
         if root.unsigned(field).is_none() {
-            tally.fail(|| unfit(root, field, "an unsigned integer"));
+            tally.fail(|| root.unfit(field, "an unsigned integer"));
         }
     }
     for section in [Section::Callback, Section::Buffer] {
         let has_records = process.streams(|stream| stream.section == Some(section)).any(|records| !records.is_empty());
         if !matches!(root.get(section.key()), Value::Object(_)) {
-            tally.fail(|| unfit(root, section.key(), "an object"));
+            tally.fail(|| root.unfit(section.key(), "an object"));
         } else if has_records && names::table(process, section).is_none_or(|table| table.is_empty()) {
             tally.fail(|| root.evidence(section.key(), format_args!("has no table of names for {}", section.key())));
         }
@@ -90,7 +83,7 @@ fn parts(process: Process<'_>, tally: &mut Tally) {
         root.stream.fields.iter().filter(|field| classify(&field.path).is_some_and(|(_, role)| role != Role::Other))
     {
         if !matches!(field.column.get(root.row), Value::List(_) | Value::Absent) {
-            tally.fail(|| unfit(root, &field.path, "a list"));
+            tally.fail(|| root.unfit(&field.path, "a list"));
         }
     }
 }

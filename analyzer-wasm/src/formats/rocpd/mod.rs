@@ -1,0 +1,139 @@
+//! rocpd, the SQLite database of rocprofv3 and rocprof-sys; and rocmProfileData's older `.rpd`,
+//! which opens for SQL only.
+
+mod database;
+mod health;
+mod image;
+mod scan;
+mod timeline;
+
+use memchr::memmem;
+use rusqlite::Connection;
+pub use scan::quoted;
+
+use super::{Detail, Format, Input};
+use crate::model::Trace;
+use crate::verdict::{Evidence, Place};
+use database::Storage;
+
+pub static FORMAT: Format = Format {
+    id: "rocpd",
+    title: "rocpd database",
+    recognise: |head| head.starts_with(MAGIC) && !is_rpd(head) && may_be_rocpd(head),
+    usual_names: &["rocpd*.db", "*_results.db"],
+    decode,
+    rules: health::RULES,
+};
+
+pub static RPD_FORMAT: Format = Format {
+    id: "rpd",
+    title: "rocmProfileData database",
+    recognise: |head| head.starts_with(MAGIC) && is_rpd(head),
+    usual_names: &[],
+    decode,
+    rules: health::FILE_RULES,
+};
+
+const MAGIC: &[u8] = b"SQLite format 3\0";
+
+fn mentions(head: &[u8], text: &str) -> bool {
+    memmem::find(head, text.as_bytes()).is_some()
+}
+
+fn is_rpd(head: &[u8]) -> bool {
+    (mentions(head, "rocpd_api") || mentions(head, "rocpd_op")) && !mentions(head, "rocpd_metadata_")
+}
+
+/// With large pages, or while it is all in the `-wal` file, the head shows no schema at all.
+fn may_be_rocpd(head: &[u8]) -> bool {
+    mentions(head, "rocpd_") || !mentions(head, "CREATE ")
+}
+
+/// What [`Trace::extra`] holds for a database.
+pub struct Database {
+    storage: Storage,
+    /// The names of its tables and views, in the file's order.
+    pub names: Vec<String>,
+    environments: Vec<String>,
+}
+
+impl Database {
+    /// A new connection, whose `main` is this database. It cannot be written.
+    pub fn connect(&self) -> Result<Connection, String> {
+        self.storage.connect()
+    }
+}
+
+/// Why checks that are meant for rocpd cannot judge this trace, if so.
+pub fn why_not_rocpd(trace: &Trace) -> Option<&str> {
+    let Some(database) = trace.extra::<Database>() else { return Some("the file is not a database") };
+    database.storage.unavailable().or(match database.names.iter().any(|name| name.starts_with("rocpd_info_process")) {
+        true => None,
+        false if database.names.is_empty() => Some("the database has no tables"),
+        false => Some("the database is not rocpd"),
+    })
+}
+
+/// A value of a query, as a report may show it: a process's recorded environment holds credentials.
+pub fn without_environment(trace: &Trace, value: serde_json::Value) -> serde_json::Value {
+    let environments = trace.extra::<Database>().map_or(&[][..], |database| &database.environments);
+    let holds_one = |text: &str| {
+        environments.iter().any(|environment| environment.len() > "{}".len() && text.contains(environment))
+    };
+    if value.as_str().is_some_and(holds_one) { "(the process's environment, withheld)".into() } else { value }
+}
+
+fn decode(input: Input<'_>) -> Trace {
+    let mut trace = Trace::default();
+    let mut database =
+        Database { storage: Storage::open(input, &mut trace), names: Vec::new(), environments: Vec::new() };
+    if database.storage.unavailable().is_none() {
+        let problems = read(&mut database, &mut trace, input.detail).unwrap_or_else(|error| vec![error]);
+        // A cut explains whatever SQLite then finds.
+        let is_cut = trace.findings.contains_key(crate::health::common::TRUNCATED.id);
+        for problem in problems.into_iter().take(if is_cut { 1 } else { usize::MAX }) {
+            trace.report(&health::INTEGRITY, || Evidence::new(Place::File, problem));
+        }
+    }
+    trace.extra = Some(Box::new(database));
+    trace
+}
+
+/// Fills the model, and gives what is wrong with the database's integrity.
+fn read(database: &mut Database, trace: &mut Trace, detail: Detail) -> Result<Vec<String>, String> {
+    let connection = database.connect()?;
+    let schema = schema(&connection).map_err(|error| format!("its schema cannot be read: {error}"))?;
+    if schema.is_empty() {
+        return Err("the database has no tables: its writer stopped early, or its -wal file is missing".to_owned());
+    }
+    let Database { storage, names, environments } = database;
+    names.extend(schema.iter().map(|(name, _)| name.clone()));
+    let tables = schema.iter().filter(|(_, is_table)| *is_table);
+    let suffixes: Vec<_> = tables.filter_map(|(name, _)| name.strip_prefix("rocpd_info_process")).collect();
+    let mut read_tables = |connection: &Connection| {
+        let mut errors = Vec::new();
+        for suffix in &suffixes {
+            let mut scanner = scan::Scanner::new(connection, trace, suffix);
+            environments.extend(timeline::Builder::read(&mut scanner, detail).environments);
+            errors.append(&mut scanner.errors);
+        }
+        errors
+    };
+    // A second connection to a file is free; to memory, it would be a second copy.
+    let (mut problems, errors) = match storage {
+        Storage::Disk(_) => {
+            let second = storage.connect()?;
+            rayon::join(move || health::integrity_problems(&second), move || read_tables(&connection))
+        }
+        _ => (health::integrity_problems(&connection), read_tables(&connection)),
+    };
+    problems.extend(errors);
+    Ok(problems)
+}
+
+/// Each table's and view's name, and whether it is a table.
+fn schema(connection: &Connection) -> rusqlite::Result<Vec<(String, bool)>> {
+    let mut statement =
+        connection.prepare("SELECT name, type = 'table' FROM sqlite_master WHERE type IN ('table', 'view')")?;
+    statement.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+}
