@@ -1,5 +1,7 @@
 //! Expectations: what this workload must show. Each kind is one key of a `[[check]]`.
 
+pub mod call;
+
 use std::sync::Arc;
 
 use crate::checker::{Test, TestFile};

@@ -64,4 +64,7 @@ macro_rules! check_with_kinds {
     };
 }
 
-check_with_kinds! {}
+check_with_kinds! {
+    /// A Rust rule on the records of SDK JSON, called by its `id` with parameters.
+    rule: crate::expect::call::Call,
+}
