@@ -25,8 +25,8 @@ pub struct Catalog {
 pub struct EventKind {
     pub label: LabelId,
     pub marks_a_drop: bool,
-    /// Encoded `XStat`s that apply to every event of the kind.
-    pub stats: Vec<Vec<u8>>,
+    /// The stats that apply to every event of the kind.
+    pub args: Vec<(StrId, ArgValue)>,
 }
 
 pub struct PlaneNames {
@@ -92,16 +92,18 @@ impl Catalog {
         let (origin, name) = (stream.field_offset, trace.strings.intern(""));
         let (events, stats) = Default::default();
         let plane = self.planes.push_mut(PlaneNames { origin, id: 0, name, pid: None, events, stats, is_whole: false });
-        let mut own_stats = Vec::new();
+        // Stats are kept encoded, with their offsets, until the names that they use have been read.
+        let (mut own_stats, mut kind_stats) = (Vec::new(), Vec::new());
         while let Some(field) = stream.next_field(plane_end)? {
             match field {
                 (1, Field::Varint(id)) => plane.id = id as i64,
                 (2, Field::Delimited { end }) => plane.name = trace.strings.intern(stream.read_to(end)?),
                 (4, Field::Delimited { end }) => {
-                    let entry = Entry::parse(stream.read_to(end)?)?;
+                    let (origin, entry) = (stream.field_offset, Entry::parse(stream.read_to(end)?)?);
                     let label = Label { category: None, name: Some(trace.strings.intern(entry.name)) };
                     let (label, marks_a_drop) = (trace.labels.intern(label), entry.name == DROP_MARK.as_bytes());
-                    plane.events.insert(entry.id, EventKind { label, marks_a_drop, stats: entry.stats });
+                    plane.events.insert(entry.id, EventKind { label, marks_a_drop, args: Vec::new() });
+                    kind_stats.extend(entry.stats.into_iter().map(|encoded| (origin, entry.id, encoded)));
                 }
                 (5, Field::Delimited { end }) => {
                     let entry = Entry::parse(stream.read_to(end)?)?;
@@ -117,6 +119,11 @@ impl Catalog {
             }
         }
         plane.is_whole = true;
+        for (origin, kind, encoded) in kind_stats {
+            let stat = Stat::parse(&encoded)?;
+            let arg = plane.resolve(stat, origin, trace).map(|name| (name, plane.value(stat, trace)));
+            plane.events.entry(kind).and_modify(|kind| kind.args.extend(arg));
+        }
         for (origin, encoded) in own_stats {
             let stat = Stat::parse(&encoded)?;
             let Some(key) = plane.resolve(stat, origin, trace) else { continue };

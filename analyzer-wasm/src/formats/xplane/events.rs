@@ -120,9 +120,10 @@ impl LineReader<'_> {
         }
         let label = match names.events.get(&kind_id) {
             Some(kind) => {
-                // Their ids are the same for every event, and are looked up only with the arguments.
-                for stat in kind.stats.iter().filter(|_| self.detail == Detail::Args).collect::<Vec<_>>() {
-                    self.stat(stat, origin, names)?;
+                if self.detail == Detail::Args {
+                    for &(name, value) in &kind.args {
+                        self.push_arg(name, value);
+                    }
                 }
                 if kind.marks_a_drop {
                     let note = format!("`{}` dropped its trace buffers", self.trace.strings.get(names.name));
@@ -143,12 +144,16 @@ impl LineReader<'_> {
     fn stat(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames) -> Result<(), Malformed> {
         let stat = Stat::parse(encoded)?;
         if let (Some(name), Detail::Args) = (names.resolve(stat, origin, self.trace), self.detail) {
-            let strings = &mut self.trace.strings;
-            let key = *self.keys.entry(name).or_insert_with(|| strings.intern(format!("args.{}", strings.get(name))));
             let value = names.value(stat, self.trace);
-            self.trace.args.push(key, value);
+            self.push_arg(name, value);
         }
         Ok(())
+    }
+
+    fn push_arg(&mut self, name: StrId, value: ArgValue) {
+        let strings = &mut self.trace.strings;
+        let key = *self.keys.entry(name).or_insert_with(|| strings.intern(format!("args.{}", strings.get(name))));
+        self.trace.args.push(key, value);
     }
 
     /// Moves the line's events from its own start to the profile's clock.

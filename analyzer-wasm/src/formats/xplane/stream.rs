@@ -71,9 +71,11 @@ impl Stream {
             _ => return Err(Stop::Malformed),
         };
         let header = held - bytes.len();
+        let field_end = (offset + header as u64).saturating_add(content);
+        if field_end > end || field_end == END_OF_FILE {
+            return Err(Stop::Malformed);
+        }
         self.window.consume(header);
-        let field_end = self.window.offset().checked_add(content).filter(|&field_end| field_end <= end);
-        let field_end = field_end.filter(|&field_end| field_end != END_OF_FILE).ok_or(Stop::Malformed)?;
         let field = match tag & 7 {
             0 => Field::Varint(value),
             2 => Field::Delimited { end: field_end },

@@ -1,0 +1,262 @@
+//! Gathers parsed events, in the order of the file, by the track that they belong to.
+
+use hashbrown::HashMap;
+
+use super::INVALID_EVENT;
+use super::event::{Event, Key, Links, Tables};
+use super::flows::{Binding, FlowKey, FlowStep, Role};
+use super::pair::{Mark, MarkKind};
+use super::pieces::Piece;
+use crate::formats::Detail;
+use crate::health::common::UNDECODED;
+use crate::model::{ArgSpan, ArgValue, Label, LabelId, Ns, Span, StrId, Trace};
+use crate::text::number;
+use crate::verdict::Evidence;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum LaneKey {
+    Thread { pid: Key, tid: Key },
+    ProcessInstants { pid: Key },
+    GlobalInstants,
+}
+
+/// What will be one track.
+pub struct Lane {
+    pub key: LaneKey,
+    /// Events that have a duration.
+    pub spans: Vec<Span>,
+    pub marks: Vec<Mark>,
+}
+
+/// What ties the events of one asynchronous operation together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AsyncKey {
+    local_to: Option<Key>,
+    category: Option<StrId>,
+    id: Key,
+}
+
+pub struct AsyncMark {
+    pub key: AsyncKey,
+    pub pid: Key,
+    pub mark: Mark,
+}
+
+pub struct Collector {
+    pub trace: Trace,
+    pub detail: Detail,
+    pub lanes: Vec<Lane>,
+    pub lane_rows: HashMap<LaneKey, usize>,
+    pub async_marks: Vec<AsyncMark>,
+    pub flow_steps: Vec<FlowStep>,
+    /// Samples by process and track name.
+    pub counters: HashMap<(Key, StrId), Vec<(Ns, f64)>>,
+    pub process_names: HashMap<Key, StrId>,
+    /// By pid and tid.
+    pub thread_names: HashMap<(Key, Key), StrId>,
+    last_lane: usize,
+}
+
+/// Turns one piece's ids into the trace's, as they are needed.
+struct Import {
+    tables: Tables,
+    strings: Vec<Option<StrId>>,
+    labels: Vec<Option<LabelId>>,
+}
+
+impl Import {
+    #[inline]
+    fn text(&mut self, text: StrId, trace: &mut Trace) -> StrId {
+        *self.strings[text.index()].get_or_insert_with(|| trace.strings.intern(self.tables.strings.get(text)))
+    }
+
+    #[inline]
+    fn key(&mut self, key: Key, trace: &mut Trace) -> Key {
+        if let Key::Text(text) = key { Key::Text(self.text(text, trace)) } else { key }
+    }
+
+    #[inline]
+    fn label(&mut self, id: LabelId, trace: &mut Trace) -> LabelId {
+        self.labels[id.index()].unwrap_or_else(|| {
+            let Label { category, name } = self.tables.labels.get(id);
+            let [category, name] = [category, name].map(|text| text.map(|text| self.text(text, trace)));
+            *self.labels[id.index()].insert(trace.labels.intern(Label { category, name }))
+        })
+    }
+
+    fn args(&mut self, span: ArgSpan, trace: &mut Trace) -> ArgSpan {
+        for row in span.rows() {
+            let (key, value) = self.tables.args.row(row);
+            let value = if let ArgValue::Text(text) = value { ArgValue::Text(self.text(text, trace)) } else { value };
+            let key = self.text(key, trace);
+            trace.args.push(key, value);
+        }
+        trace.args.take_span()
+    }
+
+    fn name(&self, event: &Event) -> &str {
+        self.tables.labels.get(event.label).name.map_or("", |name| self.tables.strings.get(name))
+    }
+
+    /// Each argument, by its key without `args.`.
+    fn values(&self, event: &Event) -> impl Iterator<Item = (&str, ArgValue)> {
+        let rows = event.args.rows().map(|row| self.tables.args.row(row));
+        rows.filter_map(|(key, value)| Some((self.tables.strings.get(key).strip_prefix("args.")?, value)))
+    }
+}
+
+impl Collector {
+    pub fn new(detail: Detail) -> Self {
+        let (trace, lanes, lane_rows, async_marks, flow_steps, counters, process_names, thread_names) = Default::default();
+        Self { trace, detail, lanes, lane_rows, async_marks, flow_steps, counters, process_names, thread_names, last_lane: 0 }
+    }
+
+    pub fn add_all(&mut self, pieces: Vec<Piece>) {
+        for Piece { tables, events, .. } in pieces {
+            let (strings, labels) = (vec![None; tables.strings.len()], vec![None; tables.labels.all().len()]);
+            let mut import = Import { tables, strings, labels };
+            self.trace.records_read += events.len() as u64;
+            for event in &events {
+                if let Err(problem) = self.add(event, &mut import) {
+                    let note = || format!("the event `{}` at byte {} {problem}", import.name(event), number(event.origin));
+                    self.trace.report(&INVALID_EVENT, || Evidence::bytes(event.origin, 1, note()));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, event: &Event, import: &mut Import) -> Result<(), &'static str> {
+        let phase = event.phase.ok_or("has no `ph`")?;
+        let pid = event.pid.map_or(Key::Number(0), |pid| import.key(pid, &mut self.trace));
+        let tid = event.tid.map_or(pid, |tid| import.key(tid, &mut self.trace));
+        let thread = LaneKey::Thread { pid, tid };
+        let links = event.links.as_deref().copied().unwrap_or_default();
+        let (origin, ts) = (event.origin, event.ts.ok_or("has no `ts` that is a time"));
+        match phase {
+            b'X' => {
+                event.problem.map_or(Ok(()), Err)?;
+                let start = ts?;
+                let end = event.dur.map(|dur| start.checked_add(dur).ok_or("ends beyond 64 bits of nanoseconds")).transpose()?;
+                let (label, args) = self.content(event, import);
+                self.lane(thread).spans.push(Span { start, end, label, origin, args });
+            }
+            b'B' => self.add_mark(thread, MarkKind::Begin, ts?, event, import),
+            b'E' => self.add_mark(thread, MarkKind::End, ts?, event, import),
+            b'i' | b'I' | b'R' => {
+                let lane = match links.scope {
+                    Some(b'g') => LaneKey::GlobalInstants,
+                    Some(b'p') => LaneKey::ProcessInstants { pid },
+                    _ => thread,
+                };
+                self.add_mark(lane, MarkKind::Instant, ts?, event, import);
+            }
+            b'b' => self.add_async(pid, MarkKind::Begin, ts?, event, links, import)?,
+            b'e' => self.add_async(pid, MarkKind::End, ts?, event, links, import)?,
+            b'n' => self.add_async(pid, MarkKind::Instant, ts?, event, links, import)?,
+            b's' | b't' | b'f' => {
+                let id = import.key(links.id.ok_or("has no `id`")?, &mut self.trace);
+                let key = FlowKey { id, label: Some(import.label(event.label, &mut self.trace)) };
+                let role = if phase == b's' { Role::Start } else if phase == b't' { Role::Step } else { Role::End };
+                let binding = if role == Role::End && !links.binds_to_enclosing { Binding::Next } else { Binding::Enclosing };
+                self.flow_steps.push(FlowStep { key, ts: ts?, role, lane: thread, binding });
+            }
+            b'C' => self.add_samples(pid, ts?, event, links, import)?,
+            b'M' => self.add_name(pid, tid, event, import),
+            _ => {
+                let note = || format!("events of phase `{}` are not read", phase.escape_ascii());
+                self.trace.report(&UNDECODED, || Evidence::bytes(origin, 1, note()));
+            }
+        }
+        if let (b'X' | b'B', Some(id)) = (phase, links.bind_id) {
+            let role = match (links.flow_in, links.flow_out) {
+                (true, true) => Role::Step,
+                (true, false) => Role::End,
+                (false, true) => Role::Start,
+                (false, false) => return Ok(()),
+            };
+            let key = FlowKey { id: import.key(id, &mut self.trace), label: None };
+            self.flow_steps.push(FlowStep { key, ts: ts?, role, lane: thread, binding: Binding::WrittenAt(origin) });
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn content(&mut self, event: &Event, import: &mut Import) -> (LabelId, ArgSpan) {
+        let label = import.label(event.label, &mut self.trace);
+        (label, if self.detail == Detail::Args { import.args(event.args, &mut self.trace) } else { ArgSpan::default() })
+    }
+
+    #[inline]
+    fn lane(&mut self, key: LaneKey) -> &mut Lane {
+        if self.lanes.get(self.last_lane).is_none_or(|lane| lane.key != key) {
+            self.last_lane = *self.lane_rows.entry(key).or_insert_with(|| {
+                self.lanes.push(Lane { key, spans: Vec::new(), marks: Vec::new() });
+                self.lanes.len() - 1
+            });
+        }
+        &mut self.lanes[self.last_lane]
+    }
+
+    #[inline]
+    fn mark(&mut self, kind: MarkKind, ts: Ns, event: &Event, import: &mut Import) -> Mark {
+        let (label, args) = self.content(event, import);
+        Mark { kind, ts, label, origin: event.origin, args }
+    }
+
+    #[inline]
+    fn add_mark(&mut self, lane: LaneKey, kind: MarkKind, ts: Ns, event: &Event, import: &mut Import) {
+        let mark = self.mark(kind, ts, event, import);
+        self.lane(lane).marks.push(mark);
+    }
+
+    fn add_async(
+        &mut self,
+        pid: Key,
+        kind: MarkKind,
+        ts: Ns,
+        event: &Event,
+        links: Links,
+        import: &mut Import,
+    ) -> Result<(), &'static str> {
+        let id = import.key(links.id.ok_or("has no `id`")?, &mut self.trace);
+        let mark = self.mark(kind, ts, event, import);
+        let category = self.trace.labels.get(mark.label).category;
+        self.async_marks.push(AsyncMark { key: AsyncKey { local_to: links.is_local.then_some(pid), category, id }, pid, mark });
+        Ok(())
+    }
+
+    /// Each numeric argument is a series of its own.
+    fn add_samples(&mut self, pid: Key, ts: Ns, event: &Event, links: Links, import: &Import) -> Result<(), &'static str> {
+        let id = match links.id {
+            Some(Key::Text(id)) => [" id: ", import.tables.strings.get(id)],
+            _ => ["", ""],
+        };
+        let mut result = Err("has no number in its `args`");
+        for (series, value) in import.values(event) {
+            let value = match value {
+                ArgValue::Int(value) => Some(value as f64),
+                ArgValue::Uint(value) => Some(value as f64),
+                ArgValue::Real(value) => Some(value),
+                ArgValue::Text(text) => import.tables.strings.get(text).parse().ok(),
+                _ => None,
+            };
+            if let Some(value) = value {
+                let track = self.trace.strings.intern([import.name(event), id[0], id[1], " ", series].concat());
+                self.counters.entry((pid, track)).or_default().push((ts, value));
+                result = Ok(());
+            }
+        }
+        result
+    }
+
+    fn add_name(&mut self, pid: Key, tid: Key, event: &Event, import: &mut Import) {
+        let Some((_, ArgValue::Text(name))) = import.values(event).find(|(key, _)| *key == "name") else { return };
+        let name = import.text(name, &mut self.trace);
+        match import.name(event) {
+            "process_name" => _ = self.process_names.insert(pid, name),
+            "thread_name" => _ = self.thread_names.insert((pid, tid), name),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Chrome trace JSON, as JAX, PyTorch, viztracer, uftrace and rocprof write it.
+//!
+//! Events mean what they do in Perfetto. The list is cut into pieces that are parsed side by side
+//! (`pieces`), gathered in order (`collect`), and laid out on tracks (`tracks`).
+
+mod collect;
+mod event;
+mod flows;
+mod pair;
+mod pieces;
+mod time;
+mod tracks;
+
+use collect::Collector;
+
+use super::json::{self, Kind, Reader};
+use super::window::Window;
+use super::{Format, Input};
+use crate::health::common::{DAMAGED, DATA_LOSS, EMPTY, STRAY_END, TRUNCATED, UNCLOSED, UNDECODED};
+use crate::health::{Method, Rule};
+use crate::model::Trace;
+use crate::text::{counted, number};
+use crate::verdict::Evidence;
+
+pub static FORMAT: Format = Format {
+    id: "chrome-json",
+    title: "Chrome trace JSON",
+    recognise,
+    usual_names: &["*.trace.json", "*.trace.json.gz"],
+    decode,
+    rules: &[
+        &TRUNCATED,
+        &DAMAGED,
+        &DATA_LOSS,
+        &INVALID_EVENT,
+        &EMPTY,
+        &UNCLOSED,
+        &STRAY_END,
+        &super::reversed::REVERSED,
+        &UNTERMINATED,
+        &UNDECODED,
+    ],
+};
+
+static INVALID_EVENT: Rule = Rule {
+    id: "chrome.invalid-event",
+    title: "Every event has the fields of its kind",
+    cause: "The writer left out a field or gave it the wrong type, so no viewer can place the event.",
+    remedy: "Fix the writer. Every event needs `ph` and, unless it is metadata, a numeric `ts`.",
+    check: Method::FailOnFindings,
+};
+
+static UNTERMINATED: Rule = Rule {
+    id: "chrome.unterminated",
+    title: "The list of events is closed",
+    cause: "The format lets a writer leave out the last `]`, so a finished trace and a killed one look alike.",
+    remedy: "Have the writer close the list, or add an expectation on the program's last event.",
+    check: Method::WarnOnFindings,
+};
+
+fn recognise(head: &[u8]) -> bool {
+    let look = |json: &mut Reader<'_>| -> json::Result<bool> {
+        if json.peek()? == Kind::Array {
+            json.begin_array()?;
+            while json.next_element()? {
+                if has_keys(json, |keys| keys.saw(b"ph") && [&b"ts"[..], b"pid", b"args"].iter().any(|key| keys.saw(key)))? {
+                    return Ok(true);
+                }
+            }
+            return Ok(false);
+        }
+        has_keys(json, |keys| {
+            // What comes before the events can be longer than the head.
+            let is_pytorch = keys.saw(b"deviceProperties") && (keys.saw(b"schemaVersion") || keys.saw(b"baseTimeNanoseconds"));
+            let is_viztracer = keys.saw(b"viztracer_metadata") || keys.saw(b"file_info") && is_viztracers_source(head);
+            keys.saw(b"traceEvents") || keys.saw(b"displayTimeUnit") || is_pytorch || is_viztracer
+        })
+    };
+    matches!(json::document_start(head), [b'{' | b'[', ..]) && look(&mut Reader::new(Window::new(head))).unwrap_or(false)
+}
+
+/// With its keys sorted, a viztracer file begins with the program's source.
+fn is_viztracers_source(head: &[u8]) -> bool {
+    super::shape::leading_keys(head).is_some_and(|[first, second]| first == "file_info" && second == "files")
+}
+
+struct SeenKeys(Vec<Vec<u8>>);
+
+impl SeenKeys {
+    fn saw(&self, key: &[u8]) -> bool {
+        self.0.iter().any(|seen| seen == key)
+    }
+}
+
+/// Reads an object's keys until they are `enough`.
+fn has_keys(json: &mut Reader<'_>, enough: impl Fn(&SeenKeys) -> bool) -> json::Result<bool> {
+    let mut keys = SeenKeys(Vec::new());
+    json.begin_object()?;
+    while let Some(key) = json.next_key()? {
+        keys.0.push(key.to_vec());
+        if enough(&keys) {
+            return Ok(true);
+        }
+        json.skip()?;
+    }
+    Ok(false)
+}
+
+fn decode(input: Input<'_>) -> Trace {
+    let mut collector = Collector::new(input.detail);
+    if let Err(error) = read_document(&mut Reader::new(Window::open(input.file)), &mut collector) {
+        let place = format!("after {}", counted(collector.trace.records_read, "event"));
+        error.report(&mut collector.trace, &place);
+    }
+    tracks::lay_out(collector)
+}
+
+fn read_document(json: &mut Reader<'_>, collector: &mut Collector) -> json::Result<()> {
+    if json.peek()? == Kind::Array {
+        if !pieces::read_events(json, collector)? {
+            let length = json.offset();
+            let note = format!("the list of events ends at byte {} without a `]`", number(length));
+            collector.trace.report(&UNTERMINATED, || Evidence::bytes(length - 1, 1, note));
+        }
+        return json.finish();
+    }
+    json.for_each_key(|json, key| {
+        let (kind, offset) = (json.peek()?, json.offset());
+        match (key, kind) {
+            // A list that the file's end leaves open is a cut, which the next key's absence shows.
+            ("traceEvents", _) => pieces::read_events(json, collector).map(drop),
+            ("viztracer_metadata", Kind::Object) => json.at_key("overflow", |json| {
+                if json.scalar_text()?.is_some_and(|overflow| overflow == "true") {
+                    let note = "viztracer's buffer overflowed and lost the earliest events; raise --tracer_entries";
+                    collector.trace.report(&DATA_LOSS, || Evidence::bytes(offset, json.offset() - offset, note));
+                }
+                Ok(())
+            }),
+            ("systemTraceEvents", Kind::String) => {
+                if !json.string()?.is_empty() {
+                    collector.trace.report(&UNDECODED, || Evidence::bytes(offset, 1, "`systemTraceEvents` is not read"));
+                }
+                Ok(())
+            }
+            _ => json.skip(),
+        }
+    })?;
+    json.finish()
+}

@@ -1,0 +1,110 @@
+//! Pairs begins with ends.
+
+use crate::health::common::STRAY_END;
+use crate::model::{ArgSpan, LabelId, NewSlice, Ns, SliceId, Span, Trace};
+use crate::text::number;
+use crate::verdict::Evidence;
+
+/// How many open slices an end is compared with, innermost first. Perfetto holds 512 in all.
+const MAX_SEARCH_DEPTH: usize = 1024;
+
+/// uftrace writes the end of a context switch whose begin was a pre-emption.
+const SCHEDULE: &str = "linux:schedule";
+/// A child returns from these, and then from their callers, without having entered them.
+const FORKS: [&str; 5] = ["fork", "vfork", "daemon", "clone", "posix.fork"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MarkKind {
+    Begin,
+    End,
+    Instant,
+}
+
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub kind: MarkKind,
+    pub ts: Ns,
+    pub label: LabelId,
+    pub origin: u64,
+    pub args: ArgSpan,
+}
+
+/// Slices in the order of their starts. Their nesting is as written, which times alone cannot
+/// tell where a slice of no length touches another's start or end.
+#[derive(Default)]
+pub struct Paired {
+    pub spans: Vec<Span>,
+    /// How many rows before each span its parent is; 0 for a root.
+    pub parent_distances: Vec<u32>,
+}
+
+impl Paired {
+    /// Appends the slices of one track's `marks`, which are in time order.
+    pub fn add(&mut self, marks: impl IntoIterator<Item = Mark>, trace: &mut Trace) {
+        let first_row = self.spans.len();
+        let mut open: Vec<usize> = Vec::new();
+        let mut is_forked = false;
+        for Mark { kind, ts, label, origin, args } in marks {
+            if kind != MarkKind::End {
+                let (row, end) = (self.spans.len(), (kind == MarkKind::Instant).then_some(ts));
+                self.parent_distances.push(open.last().map_or(0, |parent| (row - parent) as u32));
+                self.spans.push(Span { start: ts, end, label, origin, args });
+                open.extend(end.is_none().then_some(row));
+                continue;
+            }
+            let mut innermost_first = open.iter().rev().take(MAX_SEARCH_DEPTH);
+            if let Some(from_top) = innermost_first.position(|&row| ends(label, self.spans[row].label, trace)) {
+                let span = &mut self.spans[open.remove(open.len() - 1 - from_top)];
+                (span.end, span.args) = (Some(ts), joined(span.args, args, trace));
+                continue;
+            }
+            let name = trace.text(trace.labels.get(label).name).unwrap_or_default();
+            let is_first = || self.spans[first_row..].iter().all(|span| name_of(span.label, trace) == SCHEDULE);
+            is_forked = is_forked || FORKS.contains(&name) && is_first();
+            if name != SCHEDULE && !(is_forked && open.is_empty()) {
+                let what = if name.is_empty() { "an end".to_owned() } else { format!("the end of `{name}`") };
+                let note = || format!("{what} at byte {} has no begin", number(origin));
+                trace.report(&STRAY_END, || Evidence::bytes(origin, 1, note()));
+            }
+        }
+    }
+
+    /// Appends `rows`, which hold whole trees, to the trace's newest track.
+    pub fn push_slices(&self, rows: std::ops::Range<usize>, trace: &mut Trace) {
+        for (&Span { start, end, label, origin, args }, &distance) in self.spans[rows.clone()].iter().zip(&self.parent_distances[rows]) {
+            let parent = (distance > 0).then(|| SliceId(trace.slices.len() as u32 - distance));
+            let id = trace.push_slice(NewSlice { start, end, label, parent, origin });
+            trace.args.attach(id, args);
+        }
+    }
+}
+
+fn name_of(label: LabelId, trace: &Trace) -> &str {
+    trace.text(trace.labels.get(label).name).unwrap_or_default()
+}
+
+/// What an end leaves unnamed matches anything.
+#[inline]
+fn ends(end: LabelId, begin: LabelId, trace: &Trace) -> bool {
+    end == begin || {
+        let (end, begin) = (trace.labels.get(end), trace.labels.get(begin));
+        let same_name = end.name.zip(begin.name).is_none_or(|(a, b)| a == b);
+        same_name && (end.category.is_none() || end.category == begin.category)
+    }
+}
+
+/// The end's arguments are added to the begin's, and replace those of the same key.
+#[inline]
+fn joined(begin: ArgSpan, end: ArgSpan, trace: &mut Trace) -> ArgSpan {
+    if begin.is_empty() || end.is_empty() {
+        return if end.is_empty() { begin } else { end };
+    }
+    let replaced: hashbrown::HashSet<_> = end.rows().map(|row| trace.args.row(row).0).collect();
+    for row in begin.rows().chain(end.rows()) {
+        let (key, value) = trace.args.row(row);
+        if end.rows().contains(&row) || !replaced.contains(&key) {
+            trace.args.push(key, value);
+        }
+    }
+    trace.args.take_span()
+}
