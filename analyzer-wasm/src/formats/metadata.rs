@@ -67,9 +67,8 @@ fn read_section(json: &mut Reader<'_>, section: &str, facts: &mut Vec<Fact>) -> 
         ("output", Kind::Object) => json.for_each_key(|json, _kind| read_pairs(json, &mut add)),
         ("info" | "settings", Kind::Object) => json.for_each_key(|json, key| {
             let (kind, origin) = (json.peek()?, json.offset());
-            let mut read = |json: &mut Reader<'_>| {
-                scalars(json).map(|values| add_joined(values, |value| add(origin, key, value)))
-            };
+            let mut read =
+                |json: &mut Reader<'_>| scalars(json).map(|values| add_joined(values, |value| add(origin, key, value)));
             match kind {
                 _ if key == "cereal_class_version" => json.skip(),
                 Kind::Object => json.at_key("value", read),

@@ -1,10 +1,20 @@
 //! The formats that tracevet reads: one module and one line of [`FORMATS`] each.
 
+pub mod causal;
+pub mod chrome;
+pub mod harness;
 pub mod json;
+mod lines;
+pub mod metadata;
+mod reversed;
 pub mod rocpd;
+pub mod rocprof_csv;
 pub mod sdk_json;
+mod shape;
+pub mod timemory;
 pub mod window;
 pub mod wire;
+pub mod xplane;
 
 use std::io::Read;
 
@@ -14,7 +24,20 @@ use crate::health::Rule;
 use crate::model::Trace;
 
 /// In the order in which a check prefers them.
-pub static FORMATS: &[&Format] = &[&sdk_json::FORMAT, &rocpd::FORMAT, &rocpd::RPD_FORMAT];
+pub static FORMATS: &[&Format] = &[
+    &sdk_json::FORMAT,
+    &rocpd::FORMAT,
+    &rocpd::RPD_FORMAT,
+    &xplane::FORMAT,
+    &chrome::FORMAT,
+    &rocprof_csv::FORMAT,
+    &timemory::FORMAT,
+    &causal::JSON,
+    &causal::COZ,
+    &metadata::FORMAT,
+    &harness::JUNIT,
+    &harness::CTEST_LOG,
+];
 
 /// How much of a file's content recognition sees.
 pub const HEAD_BYTES: usize = 16 * 1024;

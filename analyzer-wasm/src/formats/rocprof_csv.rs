@@ -110,7 +110,8 @@ fn decode(input: Input<'_>) -> Trace {
             }
             Err(error) => {
                 let offset = csv.position().byte();
-                let is_cut = matches!(error.kind(), csv::ErrorKind::Io(io) if io.kind() == io::ErrorKind::UnexpectedEof);
+                let is_cut =
+                    matches!(error.kind(), csv::ErrorKind::Io(io) if io.kind() == io::ErrorKind::UnexpectedEof);
                 let evidence = Evidence::bytes(offset, 0, format!("reading stopped at byte {offset}: {error}"));
                 trace.report(if is_cut { &TRUNCATED } else { &DAMAGED }, || evidence);
                 break;
@@ -165,12 +166,20 @@ impl Rows {
 
     fn add(&mut self, record: &ByteRecord, trace: &mut Trace) -> Result<(), String> {
         if record.len() != self.names.len() {
-            return Err(format!("has {}, and the header has {}", counted(record.len() as u64, "field"), self.names.len()));
+            return Err(format!(
+                "has {}, and the header has {}",
+                counted(record.len() as u64, "field"),
+                self.names.len()
+            ));
         }
         self.cells.clear();
         self.cells.extend(record.iter().map(|field| datum(field.trim_ascii(), trace)));
         let refuse = |column: usize, kind: &str| {
-            format!("has `{}` as its {}, which is not {kind}", String::from_utf8_lossy(&record[column]), self.names[column])
+            format!(
+                "has `{}` as its {}, which is not {kind}",
+                String::from_utf8_lossy(&record[column]),
+                self.names[column]
+            )
         };
         let time = |column| self.integer(Some(column)).ok_or_else(|| refuse(column, "a whole number of nanoseconds"));
         let times = self.columns.times.map(|(start, end)| Ok::<_, String>((time(start)?, time(end)?))).transpose()?;
@@ -212,11 +221,19 @@ impl Rows {
             (agent, _) => {
                 let queue = self.integer(self.columns.queue).map(|queue| format!("queue {queue}"));
                 let activity = queue.or_else(|| trace.text(label.category).map(str::to_owned));
-                Lane::Device { name: trace.strings.intern(agent.into_iter().chain(activity).collect::<Vec<_>>().join(" ")) }
+                Lane::Device {
+                    name: trace.strings.intern(agent.into_iter().chain(activity).collect::<Vec<_>>().join(" ")),
+                }
             }
         };
         let (label, origin) = (trace.labels.intern(label), record.position().map_or(0, csv::Position::byte));
-        self.lanes.entry(lane).or_default().push(Span { start, end: Some(end), label, origin, args: trace.args.take_span() });
+        self.lanes.entry(lane).or_default().push(Span {
+            start,
+            end: Some(end),
+            label,
+            origin,
+            args: trace.args.take_span(),
+        });
     }
 
     fn integer(&self, column: Option<usize>) -> Option<i64> {
@@ -237,7 +254,8 @@ impl Rows {
             let (name, owner) = match lane {
                 Lane::Device { name } => (Some(name), Owner::Global),
                 Lane::Thread { pid, tid } => {
-                    let process = pid.map(|pid| *processes.entry(pid).or_insert_with(|| trace.add_process(Some(pid), None)));
+                    let process =
+                        pid.map(|pid| *processes.entry(pid).or_insert_with(|| trace.add_process(Some(pid), None)));
                     (None, Owner::Thread(trace.add_thread(tid, None, process)))
                 }
             };

@@ -29,6 +29,11 @@ impl<'a> Window<'a> {
         Self { stream: Box::new(stream), buffer: Vec::new(), start: 0, end: 0, base: 0, exhausted: false, error: None }
     }
 
+    /// For a stream that begins at `offset` in its file.
+    pub fn at(stream: impl Read + 'a, offset: u64) -> Self {
+        Self { base: offset, ..Self::new(stream) }
+    }
+
     /// A file that cannot be opened reads as empty, with the error in [`Self::take_error`].
     pub fn open(file: &File) -> Self {
         file.open().map_or_else(|error| Self { error: Some(error), ..Self::new(io::empty()) }, Self::new)

@@ -2,6 +2,7 @@
 
 mod args;
 mod nest;
+mod owned;
 mod slices;
 mod strings;
 mod table;
@@ -12,6 +13,7 @@ use std::ops::Range;
 
 pub use args::{ArgSpan, ArgValue, Args};
 pub use nest::Span;
+pub use owned::{Datum, OwnedTable};
 pub use slices::{Label, LabelId, Labels, NewSlice, SliceId, Slices};
 pub use strings::{StrId, Strings};
 pub use table::{Cell, Table};

@@ -22,7 +22,7 @@ impl Trace {
     /// `spans` is left sorted: its entries are then the track's slices, in order.
     pub fn add_nested_track(&mut self, name: Option<StrId>, owner: Owner, spans: &mut [Span]) -> TrackId {
         let track = self.add_track(name, owner);
-        spans.sort_by_key(|span| (span.start, Reverse(span.end.unwrap_or(Ns::MAX))));
+        sort_parents_first(spans);
         let mut open: Vec<(SliceId, Ns)> = Vec::new();
         for &Span { start, end, label, origin, args } in spans.iter() {
             let last = end.unwrap_or(Ns::MAX);
@@ -34,4 +34,23 @@ impl Trace {
         }
         track
     }
+}
+
+fn sort_parents_first(spans: &mut [Span]) {
+    let order = |span: &Span| (span.start, Reverse(span.end.unwrap_or(Ns::MAX)));
+    if spans.is_sorted_by_key(order) {
+        return;
+    }
+    // Most writers emit a span as it ends. One stable pass from the back puts those in order,
+    // and leaves the sort little to do.
+    let mut waiting: Vec<Span> = Vec::new();
+    for row in (0..spans.len()).rev() {
+        let span = spans[row];
+        while let Some(later) = waiting.pop_if(|later| order(later) >= order(&span)) {
+            spans[row + 1 + waiting.len()] = later;
+        }
+        waiting.push(span);
+    }
+    spans[..waiting.len()].copy_from_slice(&waiting);
+    spans.sort_by_key(order);
 }

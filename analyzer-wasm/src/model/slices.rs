@@ -115,6 +115,11 @@ impl Slices {
         self.starts[id.index()]
     }
 
+    /// Indexed by [`SliceId`]; ascending within a track.
+    pub fn starts(&self) -> &[Ns] {
+        &self.starts
+    }
+
     /// `None` when the producer never closed the slice.
     #[inline]
     pub fn end(&self, id: SliceId) -> Option<Ns> {

@@ -38,7 +38,9 @@ pub(super) fn measurements(experiments: &[Experiment]) -> impl Iterator<Item = M
 /// Sorted by selection, point and virtual speed-up. A curve without a measurement at 0 is left out.
 pub(super) fn curves(strings: &Strings, experiments: &[Experiment]) -> Vec<CurvePoint> {
     let mut all: Vec<_> = measurements(experiments).collect();
-    all.sort_by_key(|one| (strings.get(one.experiment.selection), strings.get(one.point), one.experiment.virtual_speedup));
+    all.sort_by_key(|one| {
+        (strings.get(one.experiment.selection), strings.get(one.point), one.experiment.virtual_speedup)
+    });
     let mut points = Vec::new();
     for curve in all.chunk_by(|a, b| (a.experiment.selection, a.point) == (b.experiment.selection, b.point)) {
         let buckets = || curve.chunk_by(|a, b| a.experiment.virtual_speedup == b.experiment.virtual_speedup);

@@ -107,8 +107,20 @@ impl Import {
 
 impl Collector {
     pub fn new(detail: Detail) -> Self {
-        let (trace, lanes, lane_rows, async_marks, flow_steps, counters, process_names, thread_names) = Default::default();
-        Self { trace, detail, lanes, lane_rows, async_marks, flow_steps, counters, process_names, thread_names, last_lane: 0 }
+        let (trace, lanes, lane_rows, async_marks, flow_steps, counters, process_names, thread_names) =
+            Default::default();
+        Self {
+            trace,
+            detail,
+            lanes,
+            lane_rows,
+            async_marks,
+            flow_steps,
+            counters,
+            process_names,
+            thread_names,
+            last_lane: 0,
+        }
     }
 
     pub fn add_all(&mut self, pieces: Vec<Piece>) {
@@ -118,7 +130,8 @@ impl Collector {
             self.trace.records_read += events.len() as u64;
             for event in &events {
                 if let Err(problem) = self.add(event, &mut import) {
-                    let note = || format!("the event `{}` at byte {} {problem}", import.name(event), number(event.origin));
+                    let note =
+                        || format!("the event `{}` at byte {} {problem}", import.name(event), number(event.origin));
                     self.trace.report(&INVALID_EVENT, || Evidence::bytes(event.origin, 1, note()));
                 }
             }
@@ -137,7 +150,10 @@ impl Collector {
             b'X' => {
                 event.problem.map_or(Ok(()), Err)?;
                 let start = ts?;
-                let end = event.dur.map(|dur| start.checked_add(dur).ok_or("ends beyond 64 bits of nanoseconds")).transpose()?;
+                let end = event
+                    .dur
+                    .map(|dur| start.checked_add(dur).ok_or("ends beyond 64 bits of nanoseconds"))
+                    .transpose()?;
                 let (label, args) = self.content(event, import);
                 self.lane(thread).spans.push(Span { start, end, label, origin, args });
             }
@@ -157,8 +173,15 @@ impl Collector {
             b's' | b't' | b'f' => {
                 let id = import.key(links.id.ok_or("has no `id`")?, &mut self.trace);
                 let key = FlowKey { id, label: Some(import.label(event.label, &mut self.trace)) };
-                let role = if phase == b's' { Role::Start } else if phase == b't' { Role::Step } else { Role::End };
-                let binding = if role == Role::End && !links.binds_to_enclosing { Binding::Next } else { Binding::Enclosing };
+                let role = if phase == b's' {
+                    Role::Start
+                } else if phase == b't' {
+                    Role::Step
+                } else {
+                    Role::End
+                };
+                let binding =
+                    if role == Role::End && !links.binds_to_enclosing { Binding::Next } else { Binding::Enclosing };
                 self.flow_steps.push(FlowStep { key, ts: ts?, role, lane: thread, binding });
             }
             b'C' => self.add_samples(pid, ts?, event, links, import)?,
@@ -222,12 +245,23 @@ impl Collector {
         let id = import.key(links.id.ok_or("has no `id`")?, &mut self.trace);
         let mark = self.mark(kind, ts, event, import);
         let category = self.trace.labels.get(mark.label).category;
-        self.async_marks.push(AsyncMark { key: AsyncKey { local_to: links.is_local.then_some(pid), category, id }, pid, mark });
+        self.async_marks.push(AsyncMark {
+            key: AsyncKey { local_to: links.is_local.then_some(pid), category, id },
+            pid,
+            mark,
+        });
         Ok(())
     }
 
     /// Each numeric argument is a series of its own.
-    fn add_samples(&mut self, pid: Key, ts: Ns, event: &Event, links: Links, import: &Import) -> Result<(), &'static str> {
+    fn add_samples(
+        &mut self,
+        pid: Key,
+        ts: Ns,
+        event: &Event,
+        links: Links,
+        import: &Import,
+    ) -> Result<(), &'static str> {
         let id = match links.id {
             Some(Key::Text(id)) => [" id: ", import.tables.strings.get(id)],
             _ => ["", ""],

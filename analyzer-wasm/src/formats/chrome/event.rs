@@ -17,6 +17,16 @@ pub enum Key {
     Text(StrId),
 }
 
+impl Key {
+    /// Ids of texts depend on whether arguments were read, and the order of tracks must not.
+    pub fn order(self, strings: &Strings) -> (&str, i64) {
+        match self {
+            Self::Number(number) => ("", number),
+            Self::Text(text) => (strings.get(text), i64::MAX),
+        }
+    }
+}
+
 pub struct Event {
     pub origin: u64,
     /// `ph`.
@@ -86,7 +96,9 @@ impl Parser {
                 b"name" => label.name = self.text(json)?,
                 b"cat" => label.category = self.text(json)?,
                 // Metadata and counters are their arguments.
-                b"args" if self.detail == Detail::Args || matches!(phase, None | Some(b'M' | b'C')) => self.args(json)?,
+                b"args" if self.detail == Detail::Args || matches!(phase, None | Some(b'M' | b'C')) => {
+                    self.args(json)?
+                }
                 b"id" => links.get_or_insert_default().id = self.id(json)?,
                 b"id2" => self.scoped_id(json, links.get_or_insert_default())?,
                 b"s" => links.get_or_insert_default().scope = letter(json)?,
@@ -191,11 +203,7 @@ fn is_true(json: &mut Reader<'_>) -> Result<bool> {
 fn time(json: &mut Reader<'_>) -> Result<Option<Ns>> {
     match json.peek()? {
         Kind::Number => json.number_text().map(nanoseconds),
-        Kind::String => json.string().map(|text| nanoseconds(text).filter(|_| is_decimal(text))),
+        Kind::String => json.string().map(nanoseconds),
         _ => json.skip().map(|()| None),
     }
-}
-
-fn is_decimal(text: &[u8]) -> bool {
-    str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok())
 }

@@ -67,7 +67,8 @@ fn bind(step: &FlowStep, track: TrackId, trace: &Trace) -> Option<SliceId> {
     let slices = &trace.slices;
     let rows = trace.track(track).rows.clone();
     let starts = &slices.starts()[rows.start as usize..rows.end as usize];
-    let first_row_not = |is_before: &dyn Fn(Ns) -> bool| rows.start + starts.partition_point(|&start| is_before(start)) as u32;
+    let first_row_not =
+        |is_before: &dyn Fn(Ns) -> bool| rows.start + starts.partition_point(|&start| is_before(start)) as u32;
     let from_now = || (first_row_not(&|start| start < step.ts)..rows.end).map(SliceId);
     match step.binding {
         Binding::Next => from_now().next(),

@@ -63,7 +63,9 @@ fn recognise(head: &[u8]) -> bool {
         if json.peek()? == Kind::Array {
             json.begin_array()?;
             while json.next_element()? {
-                if has_keys(json, |keys| keys.saw(b"ph") && [&b"ts"[..], b"pid", b"args"].iter().any(|key| keys.saw(key)))? {
+                if has_keys(json, |keys| {
+                    keys.saw(b"ph") && [&b"ts"[..], b"pid", b"args"].iter().any(|key| keys.saw(key))
+                })? {
                     return Ok(true);
                 }
             }
@@ -71,12 +73,14 @@ fn recognise(head: &[u8]) -> bool {
         }
         has_keys(json, |keys| {
             // What comes before the events can be longer than the head.
-            let is_pytorch = keys.saw(b"deviceProperties") && (keys.saw(b"schemaVersion") || keys.saw(b"baseTimeNanoseconds"));
+            let is_pytorch =
+                keys.saw(b"deviceProperties") && (keys.saw(b"schemaVersion") || keys.saw(b"baseTimeNanoseconds"));
             let is_viztracer = keys.saw(b"viztracer_metadata") || keys.saw(b"file_info") && is_viztracers_source(head);
             keys.saw(b"traceEvents") || keys.saw(b"displayTimeUnit") || is_pytorch || is_viztracer
         })
     };
-    matches!(json::document_start(head), [b'{' | b'[', ..]) && look(&mut Reader::new(Window::new(head))).unwrap_or(false)
+    matches!(json::document_start(head), [b'{' | b'[', ..])
+        && look(&mut Reader::new(Window::new(head))).unwrap_or(false)
 }
 
 /// With its keys sorted, a viztracer file begins with the program's source.
@@ -138,7 +142,9 @@ fn read_document(json: &mut Reader<'_>, collector: &mut Collector) -> json::Resu
             }),
             ("systemTraceEvents", Kind::String) => {
                 if !json.string()?.is_empty() {
-                    collector.trace.report(&UNDECODED, || Evidence::bytes(offset, 1, "`systemTraceEvents` is not read"));
+                    collector
+                        .trace
+                        .report(&UNDECODED, || Evidence::bytes(offset, 1, "`systemTraceEvents` is not read"));
                 }
                 Ok(())
             }

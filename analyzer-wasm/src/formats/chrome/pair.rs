@@ -71,7 +71,9 @@ impl Paired {
 
     /// Appends `rows`, which hold whole trees, to the trace's newest track.
     pub fn push_slices(&self, rows: std::ops::Range<usize>, trace: &mut Trace) {
-        for (&Span { start, end, label, origin, args }, &distance) in self.spans[rows.clone()].iter().zip(&self.parent_distances[rows]) {
+        for (&Span { start, end, label, origin, args }, &distance) in
+            self.spans[rows.clone()].iter().zip(&self.parent_distances[rows])
+        {
             let parent = (distance > 0).then(|| SliceId(trace.slices.len() as u32 - distance));
             let id = trace.push_slice(NewSlice { start, end, label, parent, origin });
             trace.args.attach(id, args);

@@ -69,7 +69,13 @@ pub fn read_events(json: &mut Reader<'_>, collector: &mut Collector) -> Result<b
         }
         End::Limit | End::OutOfBytes if !is_last => Err(Error::new(window.offset(), Problem::TooLong)),
         // Skipping the event that is left meets the cut, or the failed read behind it.
-        End::Limit | End::OutOfBytes => if json.at_end()? { Ok(false) } else { json.skip().map(|()| false) },
+        End::Limit | End::OutOfBytes => {
+            if json.at_end()? {
+                Ok(false)
+            } else {
+                json.skip().map(|()| false)
+            }
+        }
     }
 }
 
@@ -79,7 +85,8 @@ fn parse_block(block: &[u8], base: u64, detail: Detail) -> Vec<Piece> {
     while let Some(start) = starts.last().and_then(|last| guess_start(block, last + PIECE_BYTES)) {
         starts.push(start);
     }
-    let parse = |start: usize, limit: usize| parse_piece(&block[start..], base + start as u64, base + limit as u64, detail);
+    let parse =
+        |start: usize, limit: usize| parse_piece(&block[start..], base + start as u64, base + limit as u64, detail);
     if starts.len() == 1 {
         // A small file should not pay for starting threads.
         return vec![parse(0, block.len())];

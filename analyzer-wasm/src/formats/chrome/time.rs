@@ -5,29 +5,28 @@ use crate::model::Ns;
 /// Rounds half away from zero. `None` for what is no number, or is beyond 64 bits.
 #[inline]
 pub fn nanoseconds(microseconds: &[u8]) -> Option<Ns> {
-    let (sign, digits) = microseconds.strip_prefix(b"-").map_or((1, microseconds), |digits| (-1, digits));
-    let (mantissa, exponent) = match digits.last_chunk::<6>().unwrap_or(&[b'e'; 6]).iter().any(|byte| byte | 0x20 == b'e') {
-        true => split_exponent(digits)?,
-        false => (digits, 0),
+    let (sign, unsigned) = microseconds.strip_prefix(b"-").map_or((1, microseconds), |rest| (-1, rest));
+    let (whole, rest) = split_digits(unsigned);
+    let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), split_digits);
+    let exponent: i64 = match rest {
+        _ if whole.is_empty() => return None,
+        [] => 0,
+        [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
+        _ => return None,
     };
-    let mut value: Ns = 0;
-    let mut rest = mantissa;
-    let point = mantissa.iter().position(|&byte| byte == b'.').unwrap_or(mantissa.len());
     // How many digits stand before the point once it has moved.
-    let wanted = (point as i64).saturating_add(exponent).saturating_add(3);
-    let mut next = || -> Option<Ns> {
-        rest = rest.strip_prefix(b".").unwrap_or(rest);
-        rest.split_off_first().map_or(Some(0), |byte| char::from(*byte).to_digit(10).map(Ns::from))
-    };
-    // Beyond this many, the digits are all zeros or the value has overflowed.
-    for _ in 0..wanted.min(mantissa.len() as i64 + 20) {
-        value = value.checked_mul(10)?.checked_add(next()?)?;
+    let wanted = exponent.saturating_add(whole.len() as i64 + 3);
+    let mut digits = whole.iter().chain(fraction).map(|digit| Ns::from(digit - b'0'));
+    let mut value: Ns = 0;
+    // Past this many, the digits are all zeros or the value has overflowed.
+    for _ in 0..wanted.min(unsigned.len() as i64 + 20) {
+        value = value.checked_mul(10)?.checked_add(digits.next().unwrap_or(0))?;
     }
-    let rounds_up = wanted >= 0 && next()? >= 5;
-    value.checked_add(rounds_up.into()).filter(|_| point > 0).map(|value| sign * value)
+    let rounds_up = wanted >= 0 && digits.next().is_some_and(|digit| digit >= 5);
+    value.checked_add(rounds_up.into()).map(|value| sign * value)
 }
 
-fn split_exponent(number: &[u8]) -> Option<(&[u8], i64)> {
-    let Some(at) = number.iter().position(|byte| byte | 0x20 == b'e') else { return Some((number, 0)) };
-    Some((&number[..at], str::from_utf8(&number[at + 1..]).ok()?.parse().ok()?))
+#[inline]
+fn split_digits(text: &[u8]) -> (&[u8], &[u8]) {
+    text.split_at(text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len()))
 }

@@ -13,14 +13,15 @@ use super::pair::Paired;
 use crate::model::{Ns, Owner, ProcessId, StrId, Trace, TrackId};
 
 pub fn lay_out(collector: Collector) -> Trace {
-    let Collector { trace, lanes, lane_rows, async_marks, flow_steps, counters, process_names, thread_names, .. } = collector;
+    let Collector { trace, lanes, lane_rows, async_marks, flow_steps, counters, process_names, thread_names, .. } =
+        collector;
     let mut layout = Layout { trace, process_names, thread_names, processes: HashMap::new() };
     layout.trace.slices.reserve(lanes.iter().map(|lane| lane.spans.len() + lane.marks.len() / 2).sum());
     let tracks: Vec<_> = lanes.into_iter().map(|lane| layout.add_lane(lane)).collect();
     layout.add_async(async_marks);
 
     let mut counters: Vec<_> = counters.into_iter().collect();
-    counters.sort_by_key(|&((pid, name), _)| (pid, layout.trace.strings.get(name)));
+    counters.sort_by_key(|&((pid, name), _)| (pid.order(&layout.trace.strings), layout.trace.strings.get(name)));
     for ((pid, name), samples) in counters {
         let owner = Owner::Process(layout.process(pid));
         layout.trace.add_counter_track(Some(name), owner, samples);
@@ -63,7 +64,9 @@ impl Layout {
         Owner::Thread(match tid {
             Key::Number(tid) => self.trace.add_thread(tid, name, process),
             // A thread that has only a name gets a number that no system uses.
-            Key::Text(text) => self.trace.add_thread(-1 - self.trace.threads.len() as i64, name.or(Some(text)), process),
+            Key::Text(text) => {
+                self.trace.add_thread(-1 - self.trace.threads.len() as i64, name.or(Some(text)), process)
+            }
         })
     }
 
@@ -97,17 +100,30 @@ impl Layout {
             for (row, span) in paired.spans.iter().enumerate().skip(first_row) {
                 let end = span.end.unwrap_or(Ns::MAX);
                 match operations.last_mut() {
-                    Some(outer) if paired.parent_distances[row] > 0 => (outer.rows.end, outer.end) = (row + 1, outer.end.max(end)),
+                    Some(outer) if paired.parent_distances[row] > 0 => {
+                        (outer.rows.end, outer.end) = (row + 1, outer.end.max(end))
+                    }
                     _ => {
                         let name = self.trace.labels.get(span.label).name;
-                        operations.push(Operation { pid: same_id[0].pid, name, start: span.start, end, rows: row..row + 1 });
+                        operations.push(Operation {
+                            pid: same_id[0].pid,
+                            name,
+                            start: span.start,
+                            end,
+                            rows: row..row + 1,
+                        });
                     }
                 }
             }
         }
-        // Ids of texts depend on whether arguments were read, and ids of slices must not.
-        let order = |one: &Operation| (one.pid, self.trace.text(one.name), one.start, paired.spans[one.rows.start].origin);
-        operations.sort_by(|a, b| order(a).cmp(&order(b)));
+        operations.sort_by_key(|one| {
+            (
+                one.pid.order(&self.trace.strings),
+                self.trace.text(one.name),
+                one.start,
+                paired.spans[one.rows.start].origin,
+            )
+        });
         for same_name in operations.chunk_by(|a, b| (a.pid, a.name) == (b.pid, b.name)) {
             let owner = Owner::Process(self.process(same_name[0].pid));
             for track in pack(same_name) {

@@ -20,9 +20,8 @@ fn pattern(text: &str) -> Regex {
 }
 
 /// Not anchored: CI services put a time before each line.
-static RESULT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"Test +#([0-9]+): (.+?) \.+(?: +(Passed)|\*\*\*(.*?))(?: +([0-9.]+) sec)? *$")
-});
+static RESULT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"Test +#([0-9]+): (.+?) \.+(?: +(Passed)|\*\*\*(.*?))(?: +([0-9.]+) sec)? *$"));
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r" Start +[0-9]+: "));
 
 pub fn recognise(head: &[u8]) -> bool {

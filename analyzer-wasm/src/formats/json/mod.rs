@@ -80,6 +80,11 @@ impl<'a> Reader<'a> {
         self.window.offset()
     }
 
+    /// For a caller that reads a whole value by other means.
+    pub fn window(&mut self) -> &mut Window<'a> {
+        &mut self.window
+    }
+
     /// An error at the current offset, for a value that is valid JSON but not what the format has here.
     #[cold]
     pub fn expected(&self, what: &'static str) -> Error {

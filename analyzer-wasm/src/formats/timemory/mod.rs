@@ -73,7 +73,19 @@ fn recognise(head: &[u8]) -> bool {
 
 fn decode(input: Input<'_>) -> Trace {
     const COLUMNS: [&str; 14] = [
-        "id", "parent_id", "metric", "rank", "thread", "depth", "label", "laps", "value", "unit", "mean", "min", "max",
+        "id",
+        "parent_id",
+        "metric",
+        "rank",
+        "thread",
+        "depth",
+        "label",
+        "laps",
+        "value",
+        "unit",
+        "mean",
+        "min",
+        "max",
         "stddev",
     ];
     let mut trace = Trace::default();
@@ -88,7 +100,8 @@ fn decode(input: Input<'_>) -> Trace {
             for node in &nodes {
                 while ancestors.pop_if(|&mut (_, depth)| depth >= node.depth).is_some() {}
                 let parent = ancestors.last().map(|&(row, _)| row);
-                let place = [row.into(), parent.into(), name.into(), rank.into(), node.thread.into(), node.depth.into()];
+                let place =
+                    [row.into(), parent.into(), name.into(), rank.into(), node.thread.into(), node.depth.into()];
                 let measure = [node.label.into(), node.laps.into(), node.value.into(), unit.into()];
                 table.push(node.origin, place.into_iter().chain(measure).chain(node.statistics.map(Datum::from)));
                 report_lost_label(&mut trace, node, row);

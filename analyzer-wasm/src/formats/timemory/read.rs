@@ -117,10 +117,12 @@ fn read_measure(json: &mut Reader<'_>, key: &str, node: &mut Node) -> Result<()>
             "repr_data" => json.real_if_any().map(|value| node.value = node.value.or(value)),
             _ => json.skip(),
         }),
-        ("stats", Kind::Object) => json.for_each_key(|json, key| match STATISTICS.iter().position(|name| *name == key) {
-            Some(index) => json.real_if_any().map(|value| node.statistics[index] = value),
-            None => json.skip(),
-        }),
+        ("stats", Kind::Object) => {
+            json.for_each_key(|json, key| match STATISTICS.iter().position(|name| *name == key) {
+                Some(index) => json.real_if_any().map(|value| node.statistics[index] = value),
+                None => json.skip(),
+            })
+        }
         _ => json.skip(),
     }
 }

@@ -140,7 +140,8 @@ impl Catalog {
                 ("profile_start_time", _) => self.start = integer,
                 ("profile_stop_time", _) => self.stop = integer,
                 ("dropped_traces", Some(count @ 1..)) => {
-                    let note = format!("`{}` dropped {}", trace.strings.get(plane.name), counted(count as u64, "event"));
+                    let note =
+                        format!("`{}` dropped {}", trace.strings.get(plane.name), counted(count as u64, "event"));
                     trace.report(&DATA_LOSS, || Evidence::bytes(origin, encoded.len() as u64, note));
                 }
                 _ => {}
@@ -206,7 +207,8 @@ impl PlaneNames {
     /// The stat's name. `None`, and reported, if the plane lacks that or the text that the stat refers to.
     #[inline]
     pub fn resolve(&self, stat: Stat<'_>, origin: u64, trace: &mut Trace) -> Option<StrId> {
-        let mut find = |id, what| self.stats.get(&id).copied().or_else(|| self.report_unresolved(what, id, origin, trace));
+        let mut find =
+            |id, what| self.stats.get(&id).copied().or_else(|| self.report_unresolved(what, id, origin, trace));
         let name = find(stat.name_id, "stat name")?;
         if let Some((7, Value::Varint(id))) = stat.value {
             find(id, "stat value")?;

@@ -68,7 +68,8 @@ impl LineReader<'_> {
                 self.count_from(line.timestamp, origin);
                 let process = *plane.process.get_or_insert_with(|| self.trace.add_process(names.pid, Some(names.name)));
                 let name = line.display_name.or(line.name);
-                let thread = *threads.entry(line.id).or_insert_with(|| self.trace.add_thread(line.id, name, Some(process)));
+                let thread =
+                    *threads.entry(line.id).or_insert_with(|| self.trace.add_thread(line.id, name, Some(process)));
                 self.trace.add_nested_track(name, Owner::Thread(thread), &mut self.spans);
                 plane.lines += 1;
                 plane.events += self.spans.len() as u64;
@@ -93,7 +94,9 @@ impl LineReader<'_> {
                 (1, Field::Varint(id)) => line.id = id as i64,
                 (2, Field::Delimited { end }) => line.name = Some(self.trace.strings.intern(stream.read_to(end)?)),
                 (3, Field::Varint(timestamp)) => line.timestamp = timestamp as Ns,
-                (11, Field::Delimited { end }) => line.display_name = Some(self.trace.strings.intern(stream.read_to(end)?)),
+                (11, Field::Delimited { end }) => {
+                    line.display_name = Some(self.trace.strings.intern(stream.read_to(end)?))
+                }
                 (_, Field::Delimited { end }) => stream.skip_to(end)?,
                 _ => {}
             }

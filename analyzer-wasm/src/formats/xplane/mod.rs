@@ -56,7 +56,8 @@ pub fn planes(trace: &Trace) -> &[Plane] {
 
 /// There is no magic number, but an XSpace begins with a plane's name or with its own error.
 fn recognise(head: &[u8]) -> bool {
-    let is_text = |bytes: &[u8]| !bytes.is_empty() && str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control));
+    let is_text =
+        |bytes: &[u8]| !bytes.is_empty() && str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control));
     match head {
         [0x0a, rest @ ..] => {
             let mut rest = rest;

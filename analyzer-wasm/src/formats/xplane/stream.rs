@@ -31,7 +31,9 @@ impl From<Malformed> for Stop {
 pub enum Field {
     Varint(u64),
     /// Its content is next in the stream, and must be read or skipped.
-    Delimited { end: u64 },
+    Delimited {
+        end: u64,
+    },
     Fixed,
 }
 
@@ -106,7 +108,9 @@ impl Stream {
         let field = number(self.field_offset);
         let (rule, offset, note) = match read {
             Ok(()) => return,
-            Err(Stop::Cut) => (&TRUNCATED, length.saturating_sub(1), format!("the file ends at byte {}", number(length))),
+            Err(Stop::Cut) => {
+                (&TRUNCATED, length.saturating_sub(1), format!("the file ends at byte {}", number(length)))
+            }
             Err(Stop::Malformed) => (&DAMAGED, self.field_offset, format!("the field at byte {field} is malformed")),
             Err(Stop::TooLarge) => {
                 let limit = size(MAX_RECORD_BYTES as u64);
