@@ -114,6 +114,10 @@ impl TestFolder {
         let replace = || -> io::Result<()> {
             let copy = unfinished_in(&self.path)?;
             masking.write_masked(file, masker, copy.path())?;
+            if !masking.find(&File::on_disk(file.path(), copy.path())?, masker)?.is_empty() {
+                return Err(io::Error::other("a credential was still in it after masking"));
+            }
+            fs::set_permissions(copy.path(), fs::metadata(location)?.permissions())?;
             Ok(copy.persist(location).map(drop)?)
         };
         let left_out = match replace() {

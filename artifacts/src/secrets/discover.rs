@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use regex::bytes::Regex;
 
 use super::Secrets;
@@ -12,58 +11,18 @@ use super::names::{Likelihood, is_distinctive, is_launcher_key, is_placeholder, 
 /// How far on either side of a clue a credential may reach.
 pub const REACH_BYTES: usize = 8 * 1024;
 
-/// Parts of every name and token that we look for. They are few enough for a vectorised search.
-const CLUES: [&str; 43] = [
-    "TOKEN",
-    "token",
-    "Token",
-    "SECRET",
-    "secret",
-    "Secret",
-    "PASS",
-    "passw",
-    "passph",
-    "Passw",
-    "CRED",
-    "credential",
-    "APIKEY",
-    "apikey",
-    "_KEY",
-    "api_key",
-    "api-key",
-    "access_key",
-    "access-key",
-    "_JWT",
-    "_PWD",
-    "_PAT=",
-    "_PAT\"",
-    "_AUTH",
-    "_PSW",
-    "_COOKIE",
-    "_DSN",
-    "WEBHOOK",
-    "_precondition_",
-    "uthorization",
-    "AUTHORIZ",
-    "://",
-    "ghp_",
-    "ghs_",
-    "gho_",
-    "ghu_",
-    "github_pat_",
-    "glpat-",
-    "glcbt-",
-    "AKIA",
-    "eyJ",
-    "xoxb-",
-    "PRIVATE KEY",
-];
+/// Parts of the names that we look for. With the shapes, they are few enough for a vectorised search.
+const NAME_CLUES: &str = "TOKEN|token|Token|SECRET|secret|Secret|PASS|passw|passph|Passw|CRED|credential|APIKEY|apikey|\
+    _KEY|api_key|api-key|access_key|access-key|_JWT|_PWD|_PAT=|_PAT\"|_AUTH|_PSW|_COOKIE|_DSN|WEBHOOK|_precondition_|\
+    uthorization|AUTHORIZ|_CONNECTION_";
+const SHAPE_CLUES: [&str; 12] =
+    ["://", "ghp_", "ghs_", "gho_", "ghu_", "github_pat_", "glpat-", "glcbt-", "AKIA", "eyJ", "xoxb-", "PRIVATE KEY"];
 
 #[expect(clippy::expect_used, reason = "the patterns are fixed, and every test of masking builds them")]
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns::new().expect("valid patterns"));
 
 struct Patterns {
-    clues: AhoCorasick,
+    clues: Regex,
     /// What stands between a name and its value.
     separator: Regex,
     /// A credential that shows itself by its shape, as the one group that takes part.
@@ -71,7 +30,7 @@ struct Patterns {
 }
 
 impl Patterns {
-    fn new() -> Result<Self, Box<dyn std::error::Error>> {
+    fn new() -> Result<Self, regex::Error> {
         let separator = r#"(?x-u) ^(?:
               \\?" \s{0,200} , \s{0,200} \\?"value\\?" \s? : \s? \\?"   # {"key": "NAME", "value": "…"}
             | (?: \\?["'] )? \x20{0,80} [=:] \x20{0,80} (?: \\?["'] )?  # NAME=…, "NAME": "…"
@@ -85,7 +44,7 @@ impl Patterns {
             | ( eyJ [[:word:]-]{10,} \. eyJ [[:word:]-]{10,} \. [[:word:]-]{20,} )
             | PRIVATE\x20KEY----- ( (?: [[:alnum:]+/=\s] | \\[rn] )+ ) -----END )"#;
         Ok(Self {
-            clues: AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(CLUES)?,
+            clues: Regex::new(&format!("{NAME_CLUES}|{}", SHAPE_CLUES.join("|")))?,
             separator: Regex::new(separator)?,
             shape: Regex::new(shape)?,
         })
@@ -108,9 +67,7 @@ impl Secrets {
         let mut name_end = 0;
         for clue in PATTERNS.clues.find_iter(text).filter(|clue| part.contains(&clue.start())) {
             let near = &text[..text.len().min(clue.start() + REACH_BYTES)];
-            let is_shape =
-                CLUES.iter().position(|clue| *clue == "://").is_some_and(|first| clue.pattern().as_usize() >= first);
-            if is_shape {
+            if SHAPE_CLUES.iter().any(|shape| shape.as_bytes() == clue.as_bytes()) {
                 self.discover_shape(&near[clue.start()..]);
             } else if clue.start() >= name_end {
                 let name = name_around(near, clue.start());

@@ -25,7 +25,7 @@ pub trait Masking: Sync {
     /// The names of the known credentials that are in the file.
     fn find(&self, file: &File, masker: &Masker) -> io::Result<BTreeSet<String>> {
         let mut names = BTreeSet::new();
-        windows(file, masker.texts.max_pattern_len(), |window, _| {
+        windows(file.open()?, masker.texts.max_pattern_len(), |window, _| {
             masker.find(window, &mut names);
             Ok(())
         })?;
@@ -35,19 +35,23 @@ pub trait Masking: Sync {
     /// Writes the masked file over the empty one at `copy`. After an error that is not the
     /// system's, the file is left out of the bundle.
     fn write_masked(&self, file: &File, masker: &Masker, copy: &Path) -> io::Result<()> {
-        masker.copy_masked(file, copy)
+        Masker::write_like(file, copy, |out| masker.mask_stream(file.open()?, out))
     }
 }
 
 pub(crate) fn masking_for<'a>(file: &File, formats: &[&'a dyn Masking]) -> &'a dyn Masking {
-    formats.iter().copied().chain([&Zip as &dyn Masking]).find(|masking| masking.handles(file)).unwrap_or(&Bytes)
+    formats.iter().copied().chain([&Zip as &dyn Masking]).find(|masking| masking.handles(file)).unwrap_or(&PlainMasking)
 }
 
 /// Calls `visit` with each window of the content, and with the length of its front part. The next
 /// window starts with the other `overlap` bytes. Returns whether the content was whole.
-fn windows(file: &File, overlap: usize, mut visit: impl FnMut(&mut [u8], usize) -> io::Result<()>) -> io::Result<bool> {
-    let mut content = UntilError::new(file.open()?);
-    let mut window = Vec::with_capacity(file.size().min((WINDOW_BYTES + overlap) as u64) as usize + 1);
+fn windows(
+    content: impl Read,
+    overlap: usize,
+    mut visit: impl FnMut(&mut [u8], usize) -> io::Result<()>,
+) -> io::Result<bool> {
+    let mut content = UntilError::new(content);
+    let mut window = Vec::new();
     loop {
         let is_last = content.by_ref().take(WINDOW_BYTES as u64).read_to_end(&mut window)? < WINDOW_BYTES;
         let front = if is_last { window.len() } else { window.len().saturating_sub(overlap) };
@@ -60,13 +64,11 @@ fn windows(file: &File, overlap: usize, mut visit: impl FnMut(&mut [u8], usize) 
 }
 
 impl Masker {
-    /// Overwrites the credentials wherever they stand in the file's content.
-    pub fn copy_masked(&self, file: &File, copy: &Path) -> io::Result<()> {
-        Self::write_like(file, copy, |out| {
-            windows(file, self.texts.max_pattern_len(), |window, front| {
-                self.mask_starting_before(window, front);
-                out.write_all(&window[..front])
-            })
+    /// Copies `content`, masked. Returns whether it could be read to its end.
+    pub fn mask_stream(&self, content: impl Read, out: &mut dyn Write) -> io::Result<bool> {
+        windows(content, self.texts.max_pattern_len(), |window, front| {
+            self.mask_starting_before(window, front);
+            out.write_all(&window[..front])
         })
     }
 
@@ -96,9 +98,9 @@ impl Masker {
 }
 
 /// Text, and any file that no other kind claims.
-struct Bytes;
+pub struct PlainMasking;
 
-impl Masking for Bytes {
+impl Masking for PlainMasking {
     fn handles(&self, _: &File) -> bool {
         true
     }
@@ -111,7 +113,7 @@ impl Masking for Bytes {
             seen = end.saturating_sub(front);
             Ok(())
         };
-        windows(file, 2 * REACH_BYTES, visit).map(drop)
+        windows(file.open()?, 2 * REACH_BYTES, visit).map(drop)
     }
 }
 
@@ -131,14 +133,14 @@ impl Masking for Zip {
     }
 
     fn discover(&self, file: &File, secrets: &mut Secrets) -> io::Result<()> {
-        Self::members(file).iter().try_for_each(|member| Bytes.discover(member, secrets))
+        Self::members(file).iter().try_for_each(|member| PlainMasking.discover(member, secrets))
     }
 
     fn find(&self, file: &File, masker: &Masker) -> io::Result<BTreeSet<String>> {
         let mut names = BTreeSet::new();
         Self::members(file)
             .iter()
-            .try_for_each(|member| Bytes.find(member, masker).map(|found| names.extend(found)))?;
+            .try_for_each(|member| PlainMasking.find(member, masker).map(|found| names.extend(found)))?;
         Ok(names)
     }
 

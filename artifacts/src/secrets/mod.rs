@@ -19,9 +19,9 @@ use serde_json::Value;
 
 pub use discover::has_clue;
 #[cfg(unix)]
-pub use files::Masking;
-#[cfg(unix)]
 pub(crate) use files::masking_for;
+#[cfg(unix)]
+pub use files::{Masking, PlainMasking};
 use names::{Likelihood, is_distinctive, is_placeholder, likelihood};
 pub use names::{is_credential_name, is_withheld};
 
@@ -95,7 +95,7 @@ impl Secrets {
         }
     }
 
-    pub fn learn_from_record(&mut self, record: &Record) {
+    pub(crate) fn learn_from_record(&mut self, record: &Record) {
         for variable in &record.environment {
             for value in std::iter::once(&variable.value).chain(&variable.overridden) {
                 self.add_variable(&variable.name, value.as_bytes());
@@ -105,7 +105,13 @@ impl Secrets {
     }
 
     pub fn extend(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(text, secret)| drop(self.0.entry(text).or_insert(secret)));
+        for (text, secret) in other.0 {
+            self.0.entry(text).or_insert(secret);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// A value that could be a word or a number is masked only within `context`.
@@ -147,6 +153,7 @@ impl Secrets {
     }
 }
 
+#[derive(Clone)]
 pub struct Masker {
     texts: AhoCorasick,
     secrets: Vec<Secret>,
@@ -183,7 +190,7 @@ impl Masker {
     }
 
     /// Masks `value` as it would be masked if it stood after `name` and `separator`.
-    pub fn mask_after(&self, name: &[u8], separator: &[u8], value: &mut [u8]) -> bool {
+    fn mask_after(&self, name: &[u8], separator: &[u8], value: &mut [u8]) -> bool {
         let mut joined = [name, separator, value].concat();
         self.mask(&mut joined);
         let masked = &joined[name.len() + separator.len()..];

@@ -1,0 +1,154 @@
+//! Perfetto traces and XPlane files. Nothing marks the end of a string but its length, and
+//! Perfetto may compress its packets.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::path::Path;
+
+use tracevet_analyzer::formats::window::Window;
+use tracevet_analyzer::formats::wire::{Fields, Value, varint};
+use tracevet_analyzer::formats;
+use tracevet_artifacts::File;
+use tracevet_artifacts::secrets::{Masker, Masking, PlainMasking, Secrets, has_clue, is_credential_name};
+
+/// A longer field is entered rather than held.
+const HELD_BYTES: usize = 1 << 20;
+/// Perfetto compresses about half a MiB at a time.
+const INFLATED_BYTES: u64 = 256 << 20;
+const DEEPEST: usize = 32;
+
+pub struct Protobuf;
+
+impl Masking for Protobuf {
+    fn handles(&self, file: &File) -> bool {
+        formats::recognise(file).is_some_and(|format| matches!(format.id, "perfetto" | "xplane"))
+    }
+
+    fn discover(&self, file: &File, secrets: &mut Secrets) -> io::Result<()> {
+        walk(file, |piece| {
+            match piece {
+                Piece::Fields(bytes) | Piece::Compressed { inflated: bytes, .. } => discover_in(bytes, 0, secrets),
+                Piece::Other(bytes) => secrets.discover(bytes),
+            }
+            Ok(())
+        })
+        .map(drop)
+    }
+
+    fn find(&self, file: &File, masker: &Masker) -> io::Result<BTreeSet<String>> {
+        let mut names = PlainMasking.find(file, masker)?;
+        walk(file, |piece| {
+            if let Piece::Compressed { inflated, .. } = piece {
+                masker.find(inflated, &mut names);
+            }
+            Ok(())
+        })?;
+        Ok(names)
+    }
+
+    fn write_masked(&self, file: &File, masker: &Masker, copy: &Path) -> io::Result<()> {
+        Masker::write_like(file, copy, |out| {
+            walk(file, |piece| {
+                let (stored, content) = match piece {
+                    Piece::Fields(bytes) | Piece::Other(bytes) => (bytes, bytes),
+                    // Its packets take its place, which is the same trace.
+                    Piece::Compressed { stored, inflated } => (stored, inflated),
+                };
+                let mut masked = content.to_vec();
+                out.write_all(if masker.mask(&mut masked) { &masked } else { stored })
+            })
+        })
+    }
+}
+
+/// End to end, the stored bytes of the pieces are the file.
+enum Piece<'a> {
+    Fields(&'a [u8]),
+    Compressed { stored: &'a [u8], inflated: &'a [u8] },
+    /// The header of a long field, or what is no message.
+    Other(&'a [u8]),
+}
+
+/// Returns whether the file could be read to its end.
+fn walk(file: &File, mut visit: impl FnMut(Piece<'_>) -> io::Result<()>) -> io::Result<bool> {
+    let mut window = Window::open(file);
+    while window.fill(HELD_BYTES) || !window.bytes().is_empty() {
+        let length = visit_front(window.bytes(), &mut visit)?;
+        window.consume(length);
+    }
+    Ok(window.take_error().is_none())
+}
+
+/// Visits the whole fields at the front of `bytes`, or else what stands in their place. Returns
+/// how many bytes that was.
+fn visit_front(bytes: &[u8], visit: &mut impl FnMut(Piece<'_>) -> io::Result<()>) -> io::Result<usize> {
+    let (mut fields, mut visited, mut end) = (Fields(bytes), 0, 0);
+    while let Ok(Some((_, value))) = fields.next_field() {
+        let start = std::mem::replace(&mut end, bytes.len() - fields.0.len());
+        if let Some(inflated) = inflate(value) {
+            visit(Piece::Fields(&bytes[visited..start]))?;
+            visit(Piece::Compressed { stored: &bytes[start..end], inflated: &inflated })?;
+            visited = end;
+        }
+    }
+    if end > 0 {
+        return visit(Piece::Fields(&bytes[visited..end])).map(|()| end);
+    }
+    let mut rest = bytes;
+    let length = match varint(&mut rest) {
+        // A stray zero, as real traces have between packets.
+        Ok(0) => bytes.iter().take_while(|&&byte| byte == 0).count().max(1),
+        Ok(tag) if tag & 7 == 2 && varint(&mut rest).is_ok() && bytes.len() >= HELD_BYTES => bytes.len() - rest.len(),
+        // Ending before a control byte leaves every string whole.
+        _ => bytes.iter().rposition(u8::is_ascii_control).filter(|&at| at > bytes.len() / 2).unwrap_or(bytes.len()),
+    };
+    visit(Piece::Other(&bytes[..length])).map(|()| length)
+}
+
+/// The packets in a packet of `compressed_packets` (50) or `zstd_compressed_packets` (133).
+fn inflate(packet: Value<'_>) -> Option<Vec<u8>> {
+    let Value::Bytes(packet @ ([0x92, 0x03, ..] | [0xaa, 0x08, ..])) = packet else { return None };
+    let stream: Box<dyn Read> = match Fields(packet).next_field() {
+        Ok(Some((50, Value::Bytes(zlib)))) => Box::new(flate2::read::ZlibDecoder::new(zlib)),
+        Ok(Some((_, Value::Bytes(zstd)))) => File::from_bytes("", zstd).open().ok()?,
+        _ => return None,
+    };
+    let mut inflated = Vec::new();
+    stream.take(INFLATED_BYTES).read_to_end(&mut inflated).ok()?;
+    Some(inflated)
+}
+
+/// With no schema, bytes may be a message or a string. They are tried as a message first.
+fn discover_in(bytes: &[u8], depth: usize, secrets: &mut Secrets) {
+    if !has_clue(bytes) {
+        return;
+    }
+    let mut found = Secrets::default();
+    let parts = if depth < DEEPEST { parts(bytes) } else { None };
+    for part in parts.iter().flatten() {
+        discover_in(part, depth + 1, &mut found);
+    }
+    // An annotation holds its name and its value apart, in either order.
+    if let Some([first, second]) = parts.as_deref() {
+        for (name, value) in [(first, second), (second, first)] {
+            if str::from_utf8(name).is_ok_and(is_credential_name) {
+                found.discover(&[name, &b"="[..], value].concat());
+            }
+        }
+    }
+    if found.is_empty() && (parts.is_none() || !bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())) {
+        found.discover(bytes);
+    }
+    secrets.extend(found);
+}
+
+/// The strings and messages in a message.
+fn parts(message: &[u8]) -> Option<Vec<&[u8]>> {
+    let (mut fields, mut parts) = (Fields(message), Vec::new());
+    while let Some((_, value)) = fields.next_field().ok()? {
+        if let Value::Bytes(part) = value {
+            parts.push(part);
+        }
+    }
+    Some(parts)
+}
