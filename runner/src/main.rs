@@ -2,6 +2,7 @@
 
 mod commands;
 mod exit;
+mod masking;
 mod output;
 
 use std::io::{self, Write};

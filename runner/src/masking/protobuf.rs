@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::Path;
 
+use tracevet_analyzer::formats;
 use tracevet_analyzer::formats::window::Window;
 use tracevet_analyzer::formats::wire::{Fields, Value, varint};
-use tracevet_analyzer::formats;
 use tracevet_artifacts::File;
 use tracevet_artifacts::secrets::{Masker, Masking, PlainMasking, Secrets, has_clue, is_credential_name};
 
@@ -64,7 +64,10 @@ impl Masking for Protobuf {
 /// End to end, the stored bytes of the pieces are the file.
 enum Piece<'a> {
     Fields(&'a [u8]),
-    Compressed { stored: &'a [u8], inflated: &'a [u8] },
+    Compressed {
+        stored: &'a [u8],
+        inflated: &'a [u8],
+    },
     /// The header of a long field, or what is no message.
     Other(&'a [u8]),
 }
@@ -136,7 +139,9 @@ fn discover_in(bytes: &[u8], depth: usize, secrets: &mut Secrets) {
             }
         }
     }
-    if found.is_empty() && (parts.is_none() || !bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())) {
+    if found.is_empty()
+        && (parts.is_none() || !bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()))
+    {
         found.discover(bytes);
     }
     secrets.extend(found);

@@ -5,10 +5,10 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Value, ValueRef};
-use rusqlite::Connection;
 use tempfile::TempDir;
 use tracevet_artifacts::File;
 use tracevet_artifacts::secrets::{Masker, Masking, PlainMasking, Secrets};
@@ -41,7 +41,8 @@ impl Masking for Database {
         let scratch = Scratch::of(file)?;
         // Their rows are in the copy now, and their pages would not fit it.
         sidecars(file).try_for_each(|(_, path)| fs::remove_file(path))?;
-        mask(&scratch.path(), masker.clone()).map_err(|error| io::Error::other(format!("SQLite cannot rewrite it: {error}")))?;
+        mask(&scratch.path(), masker.clone())
+            .map_err(|error| io::Error::other(format!("SQLite cannot rewrite it: {error}")))?;
         Masker::write_like(file, copy, |out| io::copy(&mut fs::File::open(scratch.path())?, out).map(|_| true))
     }
 }
@@ -51,7 +52,10 @@ pub struct Sidecar;
 
 impl Masking for Sidecar {
     fn handles(&self, file: &File) -> bool {
-        SIDECARS.iter().filter_map(|suffix| file.path().strip_suffix(suffix)).any(|name| name.contains(".db") || name.contains(".sqlite"))
+        SIDECARS
+            .iter()
+            .filter_map(|suffix| file.path().strip_suffix(suffix))
+            .any(|name| name.contains(".db") || name.contains(".sqlite"))
     }
 
     fn discover(&self, _: &File, _: &mut Secrets) -> io::Result<()> {
@@ -127,7 +131,8 @@ fn for_each_text(file: &File, mut visit: impl FnMut(&[u8])) -> io::Result<()> {
         let database = open(&path)?;
         for (table, columns) in tables(&database)? {
             let any_text = columns.iter().map(|column| holds_text(column)).collect::<Vec<_>>().join(" OR ");
-            let mut statement = database.prepare(&format!("SELECT {} FROM {table} WHERE {any_text}", columns.join(", ")))?;
+            let mut statement =
+                database.prepare(&format!("SELECT {} FROM {table} WHERE {any_text}", columns.join(", ")))?;
             let mut rows = statement.query([])?;
             while let Some(row) = rows.next()? {
                 (0..columns.len()).filter_map(|column| row.get_ref(column).ok()?.as_bytes().ok()).for_each(&mut visit);
@@ -151,7 +156,9 @@ fn mask(path: &Path, masker: Masker) -> rusqlite::Result<()> {
     })?;
     database.pragma_update(None, "journal_mode", "OFF")?;
     for (table, columns) in tables(&database)? {
-        let each = |clause: &dyn Fn(&String) -> String, separator| columns.iter().map(clause).collect::<Vec<_>>().join(separator);
+        let each = |clause: &dyn Fn(&String) -> String, separator| {
+            columns.iter().map(clause).collect::<Vec<_>>().join(separator)
+        };
         let changes = each(&|column| format!("{column} = coalesce(masked({column}), {column})"), ", ");
         let any_masked = each(&|column| format!("{} AND masked({column}) NOT NULL", holds_text(column)), " OR ");
         database.execute(&format!("UPDATE {table} SET {changes} WHERE {any_masked}"), [])?;
