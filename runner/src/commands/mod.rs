@@ -2,6 +2,7 @@
 
 mod completions;
 mod man;
+mod viewer;
 
 use clap::{Parser, Subcommand};
 
@@ -30,6 +31,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Viewer(viewer::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -37,6 +39,7 @@ enum Command {
 impl Cli {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self.command {
+            Command::Viewer(args) => viewer::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Man(args) => man::run(args),
         }

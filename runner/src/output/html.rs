@@ -1,5 +1,6 @@
 //! The viewer, empty or as `report.html`.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::Context;
@@ -10,7 +11,7 @@ use flate2::write::GzEncoder;
 use html_escape::encode_text;
 use tracevet_analyzer::report::{Report, Status};
 use tracevet_analyzer::text::counted;
-use tracevet_artifacts::FileTree;
+use tracevet_artifacts::bundle::{self, Bundle};
 
 use super::findings::{self, Detail};
 use super::terminal;
@@ -27,8 +28,8 @@ pub fn write_viewer(out: &mut dyn Write) -> anyhow::Result<()> {
     Ok(out.write_all(VIEWER.as_bytes())?)
 }
 
-/// The viewer with a summary that needs no script, the report, and as much of `bundle` as fits.
-pub fn write_report(out: &mut dyn Write, report: &Report, bundle: &FileTree) -> anyhow::Result<()> {
+/// The viewer with a summary that needs no script, the report, and as much of `bundles` as fits.
+pub fn write_report(out: &mut dyn Write, report: &Report, bundles: &[Bundle]) -> anyhow::Result<()> {
     let wrong_page = "this build embeds a page that is not the viewer; rebuild without TRACEVET_VIEWER";
     let (head, rest) = VIEWER.split_once(SUMMARY_MARKER).context(wrong_page)?;
     let (code, tail) = rest.split_once(BUNDLE_MARKER).context(wrong_page)?;
@@ -36,7 +37,9 @@ pub fn write_report(out: &mut dyn Write, report: &Report, bundle: &FileTree) -> 
     out.write_all(summary(report).as_bytes())?;
     write_stored(out, report)?;
     out.write_all(code.as_bytes())?;
-    let _ = bundle;
+    let failed = report.tests.iter().filter(|test| test.outcome == Status::Fail);
+    let failed: HashSet<_> = failed.map(|test| &test.name).collect();
+    bundle::embed(&mut *out, bundles, |test| failed.contains(&test.planned.name), bundle::PAGE_BUDGET_BYTES)?;
     Ok(out.write_all(tail.as_bytes())?)
 }
 

@@ -1,6 +1,6 @@
 //! `junit.xml`, in the dialect that Jenkins, GitLab and GitHub's reporters read.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestRerun, TestSuite};
 use tracevet_analyzer::report::{Report, Status, TestReport};
@@ -10,7 +10,7 @@ use super::findings::{self, Detail, Finding};
 use super::style::inert;
 use super::terminal;
 
-pub fn write(out: &mut dyn Write, report: &Report) -> anyhow::Result<()> {
+pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let mut suite = TestSuite::new("tracevet");
     suite.add_test_cases(report.tests.iter().map(test_case));
     // Without these, a damaged archive would show as green.
@@ -24,7 +24,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> anyhow::Result<()> {
     suite.set_time(report.tests.iter().filter_map(findings::wall_time).sum());
     let mut junit = quick_junit::Report::new("tracevet");
     junit.add_test_suite(suite);
-    Ok(junit.serialize(out)?)
+    junit.serialize(out).map_err(io::Error::other)
 }
 
 fn test_case(test: &TestReport) -> TestCase {

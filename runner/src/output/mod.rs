@@ -11,12 +11,11 @@ pub mod style;
 mod terminal;
 
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 
 use anyhow::Context;
 use tracevet_analyzer::report::Report;
 
-pub use files::write_atomically;
+pub use files::Artifacts;
 pub use progress::Progress;
 
 use crate::exit::Exit;
@@ -32,10 +31,10 @@ pub struct ReportArgs {
     pub verbose: bool,
 }
 
-/// Writes the four artifacts beside the unpacked bundle in `folder`, prints the report and gives its exit code.
-pub fn finish(report: &Report, folder: Option<&Path>, args: ReportArgs) -> anyhow::Result<Exit> {
+/// Writes the artifacts, prints the report and gives its exit code.
+pub fn finish(report: &Report, artifacts: Option<Artifacts<'_>>, args: ReportArgs) -> anyhow::Result<Exit> {
     // The verdicts are worth printing even when the disk is full.
-    let page = folder.map(|folder| files::write_artifacts(folder, report)).transpose();
+    let page = artifacts.map(|artifacts| artifacts.write(report)).transpose();
     let text = |out: &mut dyn Write| {
         if github::is_host() {
             github::annotate(out, report)?;

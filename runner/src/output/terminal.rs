@@ -134,7 +134,7 @@ fn write_summary(out: &mut dyn Write, report: &Report, page: Option<&Path>) -> i
     match page {
         Some(page) => labelled(out, "Open", STRONG, &page.to_string_lossy()),
         None if report.outcome == Status::Fail => {
-            labelled(out, "Next", FAINT, "to see the evidence in a browser, replace `check` with `open`")
+            labelled(out, "Next", FAINT, "`tracevet open PATH` shows the evidence in a browser")
         }
         None => Ok(()),
     }
