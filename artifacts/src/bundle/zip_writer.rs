@@ -14,7 +14,8 @@ use crate::{File, SourceReader, limits};
 
 const CHUNK_BYTES: usize = 1 << 20;
 const BATCH_BYTES: usize = 16 * CHUNK_BYTES;
-const LEVEL: u32 = 2;
+/// The fastest that stays within a seventh of the size that `zip` reaches on JSON.
+const LEVEL: u32 = 3;
 /// Its fixed Huffman codes shrink nothing more than 160 times.
 const LEVEL_WITHIN_EXPANSION_LIMIT: u32 = 1;
 

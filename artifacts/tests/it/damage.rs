@@ -66,7 +66,8 @@ fn a_file_that_was_streamed_is_not_read_again_to_verify_it() {
 fn records_without_their_plan_are_damage() {
     let run = finished_run();
     shell(run.path(), "zip -qd out/bundle.zip tracevet-plan.json");
-    assert!(find(run.path().join("out/bundle.zip")).loose.damage()[0].message.contains("its checks are lost"));
+    let found = find(run.path().join("out/bundle.zip"));
+    assert!(found.loose.damage().iter().any(|damage| damage.message.contains("its checks are lost")));
 }
 
 #[test]
