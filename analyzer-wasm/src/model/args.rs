@@ -67,6 +67,11 @@ impl Args {
         self.by_slice[slice.index()] = span;
     }
 
+    /// Forgets which rows belong to the slices from the row `first_slice` on.
+    pub(super) fn detach_from(&mut self, first_slice: usize) {
+        self.by_slice.truncate(first_slice);
+    }
+
     #[inline]
     pub fn span_of(&self, slice: SliceId) -> ArgSpan {
         self.by_slice.get(slice.index()).copied().unwrap_or_default()

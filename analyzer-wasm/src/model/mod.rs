@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub use args::{ArgSpan, ArgValue, Args};
-pub use nest::Span;
+pub use nest::{Nesting, Span};
 pub use owned::{Datum, OwnedTable};
 pub use slices::{Label, LabelId, Labels, NewSlice, SliceId, Slices};
 pub use strings::{StrId, Strings};

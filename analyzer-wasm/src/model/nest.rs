@@ -15,6 +15,52 @@ pub struct Span {
     pub args: ArgSpan,
 }
 
+impl Span {
+    /// Parents come before their children.
+    #[inline]
+    fn order(&self) -> (Ns, Reverse<Ns>) {
+        (self.start, Reverse(self.end.unwrap_or(Ns::MAX)))
+    }
+}
+
+/// Appends spans to a trace's newest track. A span's parent is the nearest open one that holds all of it.
+#[derive(Default)]
+pub struct Nesting {
+    open: Vec<(SliceId, Ns)>,
+    last: Option<(Ns, Reverse<Ns>)>,
+}
+
+impl Nesting {
+    /// Whether `span` may be pushed next.
+    #[inline]
+    pub fn is_in_order(&self, span: &Span) -> bool {
+        self.last.is_none_or(|last| last <= span.order())
+    }
+
+    #[inline]
+    pub fn push(&mut self, trace: &mut Trace, span: &Span) {
+        let Span { start, end, label, origin, args } = *span;
+        let last = end.unwrap_or(Ns::MAX);
+        while self.open.last().is_some_and(|&(_, outer_end)| outer_end < last || outer_end <= start) {
+            self.open.pop();
+        }
+        let parent = self.open.last().map(|&(id, _)| id);
+        let id = trace.push_slice(NewSlice { start, end, label, parent, origin });
+        trace.args.attach(id, args);
+        self.open.push((id, last));
+        self.last = Some(span.order());
+    }
+
+    /// Whether `span` starts within an open span and ends after it.
+    #[inline]
+    fn overlaps(&mut self, span: &Span) -> bool {
+        while self.open.last().is_some_and(|&(_, outer_end)| outer_end <= span.start) {
+            self.open.pop();
+        }
+        self.open.last().is_some_and(|&(_, outer_end)| span.end.is_some_and(|end| outer_end < end))
+    }
+}
+
 impl Trace {
     /// Adds a track of `spans`, in any order. A span's parent is the nearest open one that holds
     /// all of it, so spans that overlap are kept, side by side.
@@ -23,22 +69,45 @@ impl Trace {
     pub fn add_nested_track(&mut self, name: Option<StrId>, owner: Owner, spans: &mut [Span]) -> TrackId {
         let track = self.add_track(name, owner);
         sort_parents_first(spans);
-        let mut open: Vec<(SliceId, Ns)> = Vec::new();
-        for &Span { start, end, label, origin, args } in spans.iter() {
-            let last = end.unwrap_or(Ns::MAX);
-            while open.pop_if(|&mut (_, outer_end)| outer_end < last || outer_end <= start).is_some() {}
-            let parent = open.last().map(|&(id, _)| id);
-            let id = self.push_slice(NewSlice { start, end, label, parent, origin });
-            self.args.attach(id, args);
-            open.push((id, last));
+        let mut nesting = Nesting::default();
+        spans.iter().for_each(|span| nesting.push(self, span));
+        track
+    }
+
+    /// Like [`Self::add_nested_track`], but a span that overlaps an earlier one goes on a second
+    /// track, as in Perfetto, and so leaves the depths of the others alone. Gives the first track.
+    pub fn add_track_with_overflow(&mut self, name: Option<StrId>, owner: Owner, spans: &mut [Span]) -> TrackId {
+        let track = self.add_track(name, owner);
+        sort_parents_first(spans);
+        let (mut nesting, mut overflow) = (Nesting::default(), Vec::new());
+        for span in spans.iter() {
+            if nesting.overlaps(span) { overflow.push(*span) } else { nesting.push(self, span) }
+        }
+        if !overflow.is_empty() {
+            self.add_nested_track(name, owner, &mut overflow);
         }
         track
+    }
+
+    /// Removes the newest track, a slice track, and gives its slices back.
+    pub fn take_newest_track(&mut self) -> Vec<Span> {
+        let rows = self.tracks.pop().map_or(0..0, |track| track.rows);
+        let span = |id| Span {
+            start: self.slices.start(id),
+            end: self.slices.end(id),
+            label: self.slices.label(id),
+            origin: self.slices.origin(id),
+            args: self.args.span_of(id),
+        };
+        let spans = rows.clone().map(SliceId).map(span).collect();
+        self.slices.truncate(self.slices.len() - rows.len());
+        self.args.detach_from(self.slices.len());
+        spans
     }
 }
 
 fn sort_parents_first(spans: &mut [Span]) {
-    let order = |span: &Span| (span.start, Reverse(span.end.unwrap_or(Ns::MAX)));
-    if spans.is_sorted_by_key(order) {
+    if spans.is_sorted_by_key(Span::order) {
         return;
     }
     // Most writers emit a span as it ends. One stable pass from the back puts those in order,
@@ -46,11 +115,11 @@ fn sort_parents_first(spans: &mut [Span]) {
     let mut waiting: Vec<Span> = Vec::new();
     for row in (0..spans.len()).rev() {
         let span = spans[row];
-        while let Some(later) = waiting.pop_if(|later| order(later) >= order(&span)) {
+        while let Some(later) = waiting.pop_if(|later| later.order() >= span.order()) {
             spans[row + 1 + waiting.len()] = later;
         }
         waiting.push(span);
     }
     spans[..waiting.len()].copy_from_slice(&waiting);
-    spans.sort_by_key(order);
+    spans.sort_by_key(Span::order);
 }

@@ -93,6 +93,16 @@ impl Slices {
         self.origins.reserve_exact(count);
     }
 
+    pub(super) fn truncate(&mut self, count: usize) {
+        self.starts.truncate(count);
+        self.ends.truncate(count);
+        self.labels.truncate(count);
+        self.tracks.truncate(count);
+        self.parents.truncate(count);
+        self.depths.truncate(count);
+        self.origins.truncate(count);
+    }
+
     #[inline]
     pub fn close(&mut self, id: SliceId, end: Ns) {
         self.ends[id.index()] = end;

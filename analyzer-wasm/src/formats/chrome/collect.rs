@@ -148,7 +148,9 @@ impl Collector {
         let (origin, ts) = (event.origin, event.ts.ok_or("has no `ts` that is a time"));
         match phase {
             b'X' => {
-                event.problem.map_or(Ok(()), Err)?;
+                if event.has_bad_dur {
+                    return Err("has a `dur` that is not a time");
+                }
                 let start = ts?;
                 let end = event
                     .dur

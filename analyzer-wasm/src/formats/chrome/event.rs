@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use super::time::nanoseconds;
+use super::time::{nanoseconds, plain_nanoseconds};
 use crate::formats::Detail;
-use crate::formats::json::{Kind, Number, Reader, Result};
+use crate::formats::json::{Kind, Number, Reader, Result, starts_with};
 use crate::model::{ArgSpan, ArgValue, Args, Label, LabelId, Labels, Ns, StrId, Strings};
 
 /// Longer keys of arguments are cut, so that a long key above many values stays cheap.
@@ -39,8 +39,8 @@ pub struct Event {
     pub args: ArgSpan,
     /// Boxed, since most events have none of it.
     pub links: Option<Box<Links>>,
-    /// Why it cannot be used, as the end of a sentence about it.
-    pub problem: Option<&'static str>,
+    /// It has a `dur`, which is not a time.
+    pub has_bad_dur: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,54 +63,199 @@ pub struct Tables {
     pub args: Args,
 }
 
-pub struct Parser {
+#[derive(Clone, Copy)]
+enum Field {
+    Phase,
+    Ts,
+    Dur,
+    Pid,
+    Tid,
+    Name,
+    Category,
+    Args,
+    Id,
+    ScopedId,
+    Scope,
+    BindingPoint,
+    BindId,
+    FlowIn,
+    FlowOut,
+    Other,
+}
+
+impl Field {
+    fn named(key: &[u8]) -> Self {
+        match key {
+            b"ph" => Self::Phase,
+            b"ts" => Self::Ts,
+            b"dur" => Self::Dur,
+            b"pid" => Self::Pid,
+            b"tid" => Self::Tid,
+            b"name" => Self::Name,
+            b"cat" => Self::Category,
+            b"args" => Self::Args,
+            b"id" => Self::Id,
+            b"id2" => Self::ScopedId,
+            b"s" => Self::Scope,
+            b"bp" => Self::BindingPoint,
+            b"bind_id" => Self::BindId,
+            b"flow_in" => Self::FlowIn,
+            b"flow_out" => Self::FlowOut,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// The bytes that a reader reads, and the offset of the first.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    pub bytes: &'a [u8],
+    pub offset: u64,
+}
+
+impl<'a> Text<'a> {
+    fn between(self, start: u64, end: u64) -> Option<&'a [u8]> {
+        self.bytes.get((start - self.offset) as usize..(end - self.offset) as usize)
+    }
+}
+
+/// A field's last value, and how it was spelt. Neighbouring events repeat most of their values,
+/// and comparing bytes is several times as fast as parsing them.
+#[derive(Default)]
+struct Last<'a, T> {
+    /// With the byte after it, without which `12` would be taken for the start of `123`.
+    spelling: &'a [u8],
+    value: T,
+}
+
+impl<'a, T: Copy> Last<'a, T> {
+    #[inline(always)]
+    fn or_read(
+        &mut self,
+        json: &mut Reader<'_>,
+        text: Text<'a>,
+        read: impl FnOnce(&mut Reader<'_>) -> Result<T>,
+    ) -> Result<T> {
+        if !self.spelling.is_empty() && starts_with(json.window().bytes(), self.spelling) {
+            json.window().consume(self.spelling.len() - 1);
+        } else {
+            let start = json.offset();
+            self.value = read(json)?;
+            self.spelling = text.between(start, json.offset() + 1).unwrap_or_default();
+        }
+        Ok(self.value)
+    }
+}
+
+pub struct Parser<'a> {
+    pub values: Values,
+    text: Text<'a>,
+    /// The keys of the last event, in order, each spelt from the end of the value before it.
+    keys: Vec<(&'a [u8], Field)>,
+    phase: Last<'a, Option<u8>>,
+    pid: Last<'a, Option<Key>>,
+    tid: Last<'a, Option<Key>>,
+    name: Last<'a, Option<StrId>>,
+    category: Last<'a, Option<StrId>>,
+    label: Option<(Label, LabelId)>,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: Text<'a>, detail: Detail) -> Self {
+        let (tables, keys, phase, pid, tid, name, category, label) = Default::default();
+        Self {
+            values: Values { tables, detail, path: b"args".to_vec() },
+            text,
+            keys,
+            phase,
+            pid,
+            tid,
+            name,
+            category,
+            label,
+        }
+    }
+
+    /// Adds nothing for `{}`, with which writers pad the list.
+    #[inline(always)]
+    pub fn event(&mut self, json: &mut Reader<'_>, events: &mut Vec<Event>) -> Result<()> {
+        let (origin, text) = (json.offset(), self.text);
+        let (mut phase, mut ts, mut dur, mut pid, mut tid, mut has_bad_dur) = (None, None, None, None, None, false);
+        let (mut label, mut links, mut count) = (Label::default(), None::<Box<Links>>, 0);
+        json.begin_object()?;
+        while let Some(field) = self.next_field(json, count)? {
+            count += 1;
+            let values = &mut self.values;
+            match field {
+                Field::Phase => phase = self.phase.or_read(json, text, letter)?,
+                Field::Ts => ts = time(json)?,
+                Field::Dur => {
+                    dur = time(json)?;
+                    has_bad_dur = dur.is_none();
+                }
+                Field::Pid => pid = self.pid.or_read(json, text, |json| values.number_or_name(json))?,
+                Field::Tid => tid = self.tid.or_read(json, text, |json| values.number_or_name(json))?,
+                Field::Name => label.name = self.name.or_read(json, text, |json| values.text(json))?,
+                Field::Category => label.category = self.category.or_read(json, text, |json| values.text(json))?,
+                // Metadata and counters are their arguments.
+                Field::Args if values.detail == Detail::Args || matches!(phase, None | Some(b'M' | b'C')) => {
+                    values.args(json)?
+                }
+                Field::Args | Field::Other => json.skip()?,
+                _ => values.link(json, field, links.get_or_insert_default())?,
+            }
+        }
+        let known = self.label.filter(|(last, _)| *last == label);
+        let (_, label) = *self.label.insert(known.unwrap_or_else(|| (label, self.values.tables.labels.intern(label))));
+        let args = self.values.tables.args.take_span();
+        if count > 0 {
+            events.push(Event { origin, phase, ts, dur, pid, tid, label, args, links, has_bad_dur });
+        }
+        Ok(())
+    }
+
+    /// `index` counts the event's keys.
+    #[inline(always)]
+    fn next_field(&mut self, json: &mut Reader<'_>, index: usize) -> Result<Option<Field>> {
+        if let Some(&(spelling, field)) = self.keys.get(index)
+            && json.eat_key(spelling)
+        {
+            return Ok(Some(field));
+        }
+        // The `{` stands where the other keys have their comma.
+        let start = json.offset() - u64::from(index == 0);
+        let Some(field) = json.next_key()?.map(Field::named) else { return Ok(None) };
+        json.peek()?;
+        let key = (self.text.between(start, json.offset()).ok_or_else(|| json.expected("a value"))?, field);
+        match self.keys.get_mut(index) {
+            Some(last) => *last = key,
+            None => self.keys.push(key),
+        }
+        Ok(Some(field))
+    }
+}
+
+/// Reads values into `tables`.
+pub struct Values {
     pub tables: Tables,
     detail: Detail,
     /// The key of the argument that is being read.
     path: Vec<u8>,
 }
 
-impl Parser {
-    pub fn new(detail: Detail) -> Self {
-        Self { tables: Tables::default(), detail, path: b"args".to_vec() }
-    }
-
-    /// `None` for `{}`, with which writers pad the list.
-    #[inline]
-    pub fn event(&mut self, json: &mut Reader<'_>) -> Result<Option<Event>> {
-        let origin = json.offset();
-        let (mut phase, mut ts, mut dur, mut pid, mut tid, mut problem) = (None, None, None, None, None, None);
-        let (mut label, mut links, mut is_empty) = (Label::default(), None::<Box<Links>>, true);
-        json.begin_object()?;
-        while let Some(key) = json.next_key()? {
-            is_empty = false;
-            match key {
-                b"ph" => phase = letter(json)?,
-                b"ts" => ts = time(json)?,
-                b"dur" => {
-                    dur = time(json)?;
-                    problem = problem.or(dur.is_none().then_some("has a `dur` that is not a time"));
-                }
-                b"pid" => pid = self.number_or_name(json)?,
-                b"tid" => tid = self.number_or_name(json)?,
-                b"name" => label.name = self.text(json)?,
-                b"cat" => label.category = self.text(json)?,
-                // Metadata and counters are their arguments.
-                b"args" if self.detail == Detail::Args || matches!(phase, None | Some(b'M' | b'C')) => {
-                    self.args(json)?
-                }
-                b"id" => links.get_or_insert_default().id = self.id(json)?,
-                b"id2" => self.scoped_id(json, links.get_or_insert_default())?,
-                b"s" => links.get_or_insert_default().scope = letter(json)?,
-                b"bp" => links.get_or_insert_default().binds_to_enclosing = letter(json)? == Some(b'e'),
-                b"bind_id" => links.get_or_insert_default().bind_id = self.id(json)?,
-                b"flow_in" => links.get_or_insert_default().flow_in = is_true(json)?,
-                b"flow_out" => links.get_or_insert_default().flow_out = is_true(json)?,
-                _ => json.skip()?,
-            }
+impl Values {
+    fn link(&mut self, json: &mut Reader<'_>, field: Field, links: &mut Links) -> Result<()> {
+        match field {
+            Field::Id => links.id = self.id(json)?,
+            Field::ScopedId => self.scoped_id(json, links)?,
+            Field::Scope => links.scope = letter(json)?,
+            Field::BindingPoint => links.binds_to_enclosing = letter(json)? == Some(b'e'),
+            Field::BindId => links.bind_id = self.id(json)?,
+            Field::FlowIn => links.flow_in = is_true(json)?,
+            Field::FlowOut => links.flow_out = is_true(json)?,
+            _ => json.skip()?,
         }
-        let (label, args) = (self.tables.labels.intern(label), self.tables.args.take_span());
-        Ok((!is_empty).then_some(Event { origin, phase, ts, dur, pid, tid, label, args, links, problem }))
+        Ok(())
     }
 
     #[inline]
@@ -199,8 +344,12 @@ fn is_true(json: &mut Reader<'_>) -> Result<bool> {
     if json.peek()? == Kind::Bool { json.bool() } else { json.skip().map(|()| false) }
 }
 
-#[inline]
+#[inline(always)]
 fn time(json: &mut Reader<'_>) -> Result<Option<Ns>> {
+    if let Some((length, time)) = plain_nanoseconds(json.window().bytes()) {
+        json.window().consume(length);
+        return Ok(Some(time));
+    }
     match json.peek()? {
         Kind::Number => json.number_text().map(nanoseconds),
         Kind::String => json.string().map(nanoseconds),

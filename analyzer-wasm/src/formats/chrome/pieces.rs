@@ -7,7 +7,7 @@
 use rayon::prelude::*;
 
 use super::collect::Collector;
-use super::event::{Event, Parser, Tables};
+use super::event::{Event, Parser, Tables, Text};
 use crate::formats::Detail;
 use crate::formats::json::{Error, Kind, Problem, Reader, Result};
 use crate::formats::window::{MAX_RECORD_BYTES, Window};
@@ -115,24 +115,28 @@ fn guess_start(block: &[u8], from: usize) -> Option<usize> {
 /// Parses the events that start before `limit`. `bytes` begin at the offset `start`.
 fn parse_piece(bytes: &[u8], start: u64, limit: u64, detail: Detail) -> Piece {
     let mut json = Reader::new(Window::at(bytes, start));
-    let mut parser = Parser::new(detail);
+    let mut parser = Parser::new(Text { bytes, offset: start }, detail);
     let mut events = Vec::with_capacity(bytes.len().min(PIECE_BYTES) / 64);
     let mut next;
     let end = loop {
         // Like Perfetto, this takes a comma after the last event, and a missing one.
-        let is_at_end = json.at_end().unwrap_or(true);
+        let window = json.window();
+        window.consume(window.bytes().iter().take_while(|&&byte| byte == b',' || byte.is_ascii_whitespace()).count());
         next = json.offset();
         match json.window().bytes() {
-            _ if is_at_end => break End::OutOfBytes,
-            [b',', ..] => json.window().consume(1),
+            [] => {
+                if !json.window().fill(1) {
+                    break End::OutOfBytes;
+                }
+            }
             [b']', ..] => break End::Bracket,
             _ if next >= limit => break End::Limit,
-            _ => match parser.event(&mut json) {
-                Ok(event) => events.extend(event),
+            _ => match parser.event(&mut json, &mut events) {
+                Ok(()) => {}
                 Err(error) if error.is_cut() => break End::OutOfBytes,
                 Err(error) => break End::Failed(error),
             },
         }
     };
-    Piece { tables: parser.tables, events, next, end }
+    Piece { tables: parser.values.tables, events, next, end }
 }

@@ -82,7 +82,7 @@ impl Layout {
         paired.add(marks, &mut self.trace);
         if !spans.is_empty() {
             spans.append(&mut paired.spans);
-            return self.trace.add_nested_track(name, owner, &mut spans);
+            return self.trace.add_track_with_overflow(name, owner, &mut spans);
         }
         let track = self.trace.add_track(name, owner);
         paired.push_slices(0..paired.spans.len(), &mut self.trace);

@@ -142,7 +142,7 @@ pub fn unescape(quoted: &[u8], into: &mut Vec<u8>) -> serde_json::Result<()> {
 
 /// The value and count of the digits that begin a little-endian word.
 #[inline(always)]
-fn leading_digits(word: u64) -> (u64, usize) {
+pub fn leading_digits(word: u64) -> (u64, usize) {
     let digits = word ^ (BYTES * u64::from(b'0'));
     let others = (digits.wrapping_add(BYTES * 0x76) | digits) & (BYTES * 0x80);
     let count = others.trailing_zeros() / 8;

@@ -20,6 +20,8 @@ pub struct Catalog {
     pub notes: OwnedTable,
     pub start: Option<Ns>,
     pub stop: Option<Ns>,
+    /// How many bytes were read.
+    pub length: u64,
 }
 
 pub struct EventKind {
@@ -48,6 +50,7 @@ pub fn read(file: &File, trace: &mut Trace) -> Catalog {
         notes: OwnedTable::new("xplane_note", ["kind", "text"]),
         start: None,
         stop: None,
+        length: 0,
     };
     let mut stream = Stream::open(file);
     let read = catalog.read_space(&mut stream, trace);
@@ -56,6 +59,7 @@ pub fn read(file: &File, trace: &mut Trace) -> Catalog {
         _ => format!("after {}", counted(catalog.planes.len() as u64, "plane")),
     };
     stream.report(read, &place, trace);
+    catalog.length = stream.offset();
     catalog
 }
 

@@ -8,14 +8,14 @@ use super::stream::{END_OF_FILE, Field, Stop, Stream};
 use crate::formats::wire::{Fields, Malformed, Value};
 use crate::formats::{Detail, Input};
 use crate::health::common::{DAMAGED, DATA_LOSS};
-use crate::model::{ArgSpan, ArgValue, Label, Ns, Owner, Span, StrId, ThreadId, Trace};
+use crate::model::{ArgSpan, ArgValue, Label, Nesting, Ns, Owner, Span, StrId, ThreadId, Trace, TrackId};
 use crate::text::number;
 use crate::verdict::Evidence;
 
 /// One for each of `names`.
 pub fn read(input: Input<'_>, names: &[PlaneNames], trace: &mut Trace) -> Vec<Plane> {
     let mut stream = Stream::open(input.file);
-    let mut reader = LineReader { trace, detail: input.detail, spans: Vec::new(), keys: HashMap::new() };
+    let mut reader = LineReader { trace, detail: input.detail, keys: HashMap::new() };
     let mut planes: Vec<_> =
         names.iter().map(|names| Plane { name: names.name, lines: 0, events: 0, process: None }).collect();
     let mut unread = names.iter().zip(&mut planes);
@@ -42,13 +42,30 @@ struct Line {
     name: Option<StrId>,
     display_name: Option<StrId>,
     timestamp: Ns,
+    /// The timestamp as it stood at the first event. Writers put it first, but need not.
+    applied_timestamp: Option<Ns>,
+    /// Writers sort their events, which then go straight to the track.
+    nesting: Nesting,
+    /// All from the first event that was out of order.
+    unsorted: Vec<Span>,
+    overflowed: bool,
+}
+
+impl Line {
+    #[inline(always)]
+    fn shift(&mut self, span: &mut Span, by: Ns) {
+        for time in std::iter::once(&mut span.start).chain(&mut span.end) {
+            *time = time.checked_add(by).unwrap_or_else(|| {
+                self.overflowed = true;
+                time.saturating_add(by)
+            });
+        }
+    }
 }
 
 struct LineReader<'a> {
     trace: &'a mut Trace,
     detail: Detail,
-    /// The events of the current line, timed from its start.
-    spans: Vec<Span>,
     /// `args.<name>` by the name of the stat.
     keys: HashMap<StrId, StrId>,
 }
@@ -59,37 +76,51 @@ impl LineReader<'_> {
         while let Some((number, field)) = stream.next_field(end)? {
             let Field::Delimited { end } = field else { continue };
             if number == 3 {
-                let (mut line, origin) = (Line::default(), stream.field_offset);
-                // A line has a length, so damage inside it spares the lines after it.
-                let read = self.read_line(stream, end, names, &mut line);
-                if let Err(Stop::Malformed | Stop::TooLarge) = read {
-                    stream.report(read, &format!("in a line of `{}`", self.trace.strings.get(names.name)), self.trace);
-                }
-                self.count_from(line.timestamp, origin);
+                let (line, track) = self.read_line(stream, end, names);
                 let process = *plane.process.get_or_insert_with(|| self.trace.add_process(names.pid, Some(names.name)));
                 let name = line.display_name.or(line.name);
                 let thread =
                     *threads.entry(line.id).or_insert_with(|| self.trace.add_thread(line.id, name, Some(process)));
-                self.trace.add_nested_track(name, Owner::Thread(thread), &mut self.spans);
+                let track = &mut self.trace.tracks[track.index()];
+                (track.name, track.owner) = (name, Owner::Thread(thread));
                 plane.lines += 1;
-                plane.events += self.spans.len() as u64;
-                self.spans.clear();
+                plane.events += track.rows.len() as u64;
             }
             stream.skip_to(end)?;
         }
         Ok(())
     }
 
-    fn read_line(&mut self, stream: &mut Stream, end: u64, names: &PlaneNames, line: &mut Line) -> Result<(), Stop> {
-        while let Some(field) = stream.next_field(end)? {
+    /// A line has a length, so damage inside it spares the lines after it.
+    fn read_line(&mut self, stream: &mut Stream, end: u64, names: &PlaneNames) -> (Line, TrackId) {
+        let (mut line, origin) = (Line::default(), stream.field_offset);
+        let track = self.trace.add_track(None, Owner::Global);
+        let read = self.read_fields(stream, end, names, &mut line);
+        if let Err(Stop::Malformed | Stop::TooLarge) = read {
+            stream.report(read, &format!("in a line of `{}`", self.trace.strings.get(names.name)), self.trace);
+        }
+        let correction = line.applied_timestamp.map_or(0, |applied| line.timestamp.wrapping_sub(applied));
+        if correction != 0 || !line.unsorted.is_empty() {
+            let mut spans = self.trace.take_newest_track();
+            spans.append(&mut line.unsorted);
+            spans.iter_mut().for_each(|span| line.shift(span, correction));
+            self.trace.add_nested_track(None, Owner::Global, &mut spans);
+        }
+        if line.overflowed {
+            let note = format!("the line at byte {} has times beyond 64 bits of nanoseconds", number(origin));
+            self.trace.report(&DAMAGED, || Evidence::bytes(origin, 1, note));
+        }
+        (line, track)
+    }
+
+    fn read_fields(&mut self, stream: &mut Stream, end: u64, names: &PlaneNames, line: &mut Line) -> Result<(), Stop> {
+        loop {
+            stream.for_each_held(4, end, |encoded, origin| self.add_event(encoded, origin, names, line))?;
+            let Some(field) = stream.next_field(end)? else { return Ok(()) };
             match field {
                 (4, Field::Delimited { end }) => {
                     let origin = stream.field_offset;
-                    let span = self.event(stream.read_to(end)?, origin, names);
-                    // Taken even from a malformed event, so that the next one does not inherit them.
-                    let args = self.trace.args.take_span();
-                    self.spans.push(Span { args, ..span? });
-                    self.trace.records_read += 1;
+                    self.add_event(stream.read_to(end)?, origin, names, line)?;
                 }
                 (1, Field::Varint(id)) => line.id = id as i64,
                 (2, Field::Delimited { end }) => line.name = Some(self.trace.strings.intern(stream.read_to(end)?)),
@@ -101,10 +132,25 @@ impl LineReader<'_> {
                 _ => {}
             }
         }
+    }
+
+    #[inline(always)]
+    fn add_event(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames, line: &mut Line) -> Result<(), Malformed> {
+        let span = self.event(encoded, origin, names);
+        // Taken even from a malformed event, so that the next one does not inherit them.
+        let args = self.trace.args.take_span();
+        let mut span = Span { args, ..span? };
+        let timestamp = *line.applied_timestamp.get_or_insert(line.timestamp);
+        line.shift(&mut span, timestamp);
+        if line.unsorted.is_empty() && line.nesting.is_in_order(&span) {
+            line.nesting.push(self.trace, &span);
+        } else {
+            line.unsorted.push(span);
+        }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn event(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames) -> Result<Span, Malformed> {
         let (mut kind_id, mut offset_ps, mut duration_ps) = (0, 0, 0);
         let mut fields = Fields(encoded);
@@ -158,27 +204,13 @@ impl LineReader<'_> {
         let key = *self.keys.entry(name).or_insert_with(|| strings.intern(format!("args.{}", strings.get(name))));
         self.trace.args.push(key, value);
     }
-
-    /// Moves the line's events from its own start to the profile's clock.
-    fn count_from(&mut self, timestamp: Ns, origin: u64) {
-        let mut overflowed = false;
-        let mut shift = |time: &mut Ns| {
-            overflowed |= time.checked_add(timestamp).is_none();
-            *time = time.saturating_add(timestamp);
-        };
-        for span in &mut self.spans {
-            shift(&mut span.start);
-            span.end.iter_mut().for_each(&mut shift);
-        }
-        if overflowed {
-            let note = format!("the line at byte {} has times beyond 64 bits of nanoseconds", number(origin));
-            self.trace.report(&DAMAGED, || Evidence::bytes(origin, 1, note));
-        }
-    }
 }
 
 /// Rounds the sum of two picosecond values, which itself may not fit 64 bits.
 #[inline]
 fn sum_in_ns(a: i64, b: i64) -> Ns {
+    if let Some(sum) = a.checked_add(b).and_then(|sum| u64::try_from(sum).ok()) {
+        return ((sum + 500) / 1000) as Ns;
+    }
     a.div_euclid(1000) + b.div_euclid(1000) + (a.rem_euclid(1000) + b.rem_euclid(1000) + 500) / 1000
 }

@@ -86,7 +86,10 @@ fn recognise(head: &[u8]) -> bool {
 fn decode(input: Input<'_>) -> Trace {
     let mut trace = Trace::default();
     let catalog = catalog::read(input.file, &mut trace);
+    // An event takes about 14 bytes or more. The cap keeps a file of large events from claiming much memory.
+    trace.slices.reserve((catalog.length / 14).min(1 << 21) as usize);
     let planes = events::read(input, &catalog.planes, &mut trace);
+    trace.records_read = trace.slices.len() as u64;
 
     let mut table = OwnedTable::new(PLANE_TABLE, ["id", "name", "upid", "lines", "events"]);
     for (names, plane) in catalog.planes.iter().zip(&planes) {

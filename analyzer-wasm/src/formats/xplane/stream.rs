@@ -86,6 +86,30 @@ impl Stream {
         Ok(Some((tag >> 3, field)))
     }
 
+    /// A shortcut for a run of one repeated field: gives `each` the content and offset of those
+    /// that come next, for as long as they are short and already in the window.
+    #[inline(always)]
+    pub fn for_each_held(
+        &mut self,
+        number: u8,
+        end: u64,
+        mut each: impl FnMut(&[u8], u64) -> Result<(), Malformed>,
+    ) -> Result<(), Stop> {
+        let (start, held) = (self.window.offset(), self.window.bytes());
+        let held = &held[..(end - start).min(held.len() as u64) as usize];
+        let mut rest = held;
+        while let [tag, length @ ..0x80, after @ ..] = rest
+            && *tag == number << 3 | 2
+            && let Some((content, after)) = after.split_at_checked(usize::from(*length))
+        {
+            self.field_offset = start + (held.len() - rest.len()) as u64;
+            each(content, self.field_offset)?;
+            rest = after;
+        }
+        self.window.consume(held.len() - rest.len());
+        Ok(())
+    }
+
     #[inline(always)]
     pub fn read_to(&mut self, end: u64) -> Result<&[u8], Stop> {
         let length = end - self.window.offset();
@@ -93,6 +117,10 @@ impl Stream {
             return Err(Stop::TooLarge);
         }
         if self.window.fill(length as usize) { Ok(self.window.take(length as usize)) } else { Err(Stop::Cut) }
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.window.offset()
     }
 
     pub fn skip_to(&mut self, end: u64) -> Result<(), Stop> {
