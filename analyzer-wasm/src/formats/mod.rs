@@ -6,6 +6,7 @@ pub mod harness;
 pub mod json;
 mod lines;
 pub mod metadata;
+pub mod perfetto;
 mod reversed;
 pub mod rocpd;
 pub mod rocprof_csv;
@@ -16,7 +17,9 @@ pub mod window;
 pub mod wire;
 pub mod xplane;
 
-use std::io::Read;
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobSet};
 
 use tracevet_artifacts::{File, FileTree};
 
@@ -25,6 +28,7 @@ use crate::model::Trace;
 
 /// In the order in which a check prefers them.
 pub static FORMATS: &[&Format] = &[
+    &perfetto::FORMAT,
     &sdk_json::FORMAT,
     &rocpd::FORMAT,
     &rocpd::RPD_FORMAT,
@@ -76,10 +80,18 @@ pub fn by_id(id: &str) -> Option<&'static Format> {
     FORMATS.iter().copied().find(|format| format.id == id)
 }
 
-/// The file's format, by its content.
+/// The file's format, by its content. Only a file that no format recognises goes by its name.
 pub fn recognise(file: &File) -> Option<&'static Format> {
-    let mut head = Vec::with_capacity(HEAD_BYTES);
-    // A failed read leaves what came before it, and the decoder reports the failure.
-    let _ = file.open().and_then(|content| content.take(HEAD_BYTES as u64).read_to_end(&mut head));
-    FORMATS.iter().copied().find(|format| (format.recognise)(&head))
+    let head = file.head(HEAD_BYTES);
+    FORMATS.iter().copied().find(|format| (format.recognise)(&head)).or_else(|| by_usual_name(file.path()))
+}
+
+fn by_usual_name(path: &str) -> Option<&'static Format> {
+    let names = || FORMATS.iter().flat_map(|&format| format.usual_names.iter().map(move |&name| (format, name)));
+    static GLOBS: OnceLock<GlobSet> = OnceLock::new();
+    let globs =
+        GLOBS.get_or_init(|| GlobSet::new(names().filter_map(|(_, name)| Glob::new(name).ok())).unwrap_or_default());
+    let name = path.rsplit('/').next()?.to_lowercase();
+    let index = *globs.matches(name.strip_suffix(".gz").unwrap_or(&name)).first()?;
+    names().nth(index).map(|(format, _)| format)
 }

@@ -1,0 +1,152 @@
+//! Converts a packet's time to the trace's clock, along the shortest chain of snapshots.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::{Bound, Range};
+
+use hashbrown::HashMap;
+
+use super::messages::ClockSnapshot;
+use crate::model::Ns;
+
+const BOOTTIME: u32 = 6;
+/// These ids mean a different clock on each sequence.
+const SEQUENCE_CLOCKS: Range<u32> = 64..128;
+/// A snapshot links every pair of its clocks. Real ones have fewer than ten.
+const MAX_CLOCKS: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClockKey {
+    sequence: u64,
+    pub id: u32,
+}
+
+impl ClockKey {
+    fn new(id: u32, sequence: u64) -> Self {
+        Self { id, sequence: if SEQUENCE_CLOCKS.contains(&id) { sequence } else { 0 } }
+    }
+}
+
+/// A packet's time on the trace's clock, or on its own while no chain of snapshots leads there.
+#[derive(Clone, Copy)]
+pub enum Time {
+    Known(Ns),
+    Unconverted(ClockKey, Ns),
+}
+
+struct Clock {
+    unit_ns: i64,
+    /// The running time of an incremental clock.
+    sum: Option<Ns>,
+    /// For each linked clock, the offset to it from each snapshot's time on.
+    links: BTreeMap<ClockKey, BTreeMap<Ns, i64>>,
+}
+
+/// One offset serves a whole stretch of a clock's time.
+#[derive(Clone)]
+struct Conversion {
+    valid: Range<Ns>,
+    offset: i64,
+}
+
+#[derive(Default)]
+pub struct Clocks {
+    primary: Option<u32>,
+    clocks: HashMap<ClockKey, Clock>,
+    /// `None` records that there is no chain. A snapshot empties it.
+    conversions: HashMap<ClockKey, Option<Conversion>>,
+}
+
+impl Clocks {
+    pub fn add_snapshot(&mut self, snapshot: &ClockSnapshot, sequence: u64) {
+        self.primary.get_or_insert(snapshot.primary_clock.unwrap_or(BOOTTIME));
+        self.conversions = HashMap::new();
+        let readings = snapshot.clocks.iter().take(MAX_CLOCKS).map(|clock| {
+            let unit_ns = (clock.unit_ns as i64).max(1);
+            (clock, ClockKey::new(clock.id, sequence), unit_ns, (clock.timestamp as i64).wrapping_mul(unit_ns))
+        });
+        for (reading, key, unit_ns, time) in readings.clone() {
+            let clock = self.clocks.entry(key).or_insert_with(|| Clock { unit_ns, sum: None, links: BTreeMap::new() });
+            clock.unit_ns = unit_ns;
+            clock.sum = reading.is_incremental.then_some(time);
+            for (_, other, _, other_time) in readings.clone().filter(|other| other.1 != key) {
+                clock.links.entry(other).or_default().insert(time, other_time.wrapping_sub(time));
+            }
+        }
+    }
+
+    #[inline]
+    pub fn read(&mut self, timestamp: u64, clock: Option<u32>, sequence: u64) -> Time {
+        match clock {
+            Some(id) if id != 0 && id != self.primary.unwrap_or(BOOTTIME) => {
+                self.read_other(timestamp as i64, ClockKey::new(id, sequence))
+            }
+            _ => Time::Known(timestamp as i64),
+        }
+    }
+
+    fn read_other(&mut self, mut time: Ns, key: ClockKey) -> Time {
+        if let Some(clock) = self.clocks.get_mut(&key) {
+            time = time.wrapping_mul(clock.unit_ns);
+            if let Some(sum) = &mut clock.sum {
+                *sum = sum.wrapping_add(time);
+                time = *sum;
+            }
+        }
+        self.convert(key, time).map_or(Time::Unconverted(key, time), Time::Known)
+    }
+
+    /// For the end of the file, when every snapshot is in. With none at all, times stand as written.
+    pub fn convert_late(&mut self, key: ClockKey, time: Ns) -> Option<Ns> {
+        if self.primary.is_none() { Some(time) } else { self.convert(key, time) }
+    }
+
+    fn convert(&mut self, key: ClockKey, time: Ns) -> Option<Ns> {
+        match self.conversions.get(&key) {
+            Some(None) => return None,
+            Some(Some(known)) if known.valid.contains(&time) => return Some(time.wrapping_add(known.offset)),
+            _ => {}
+        }
+        let conversion = self.conversion(key, time);
+        self.conversions.insert(key, conversion.clone());
+        Some(time.wrapping_add(conversion?.offset))
+    }
+
+    fn conversion(&self, source: ClockKey, time: Ns) -> Option<Conversion> {
+        let (mut valid, mut offset) = (Ns::MIN..Ns::MAX, 0i64);
+        for hop in self.chain(source)?.windows(2) {
+            let offsets = self.clocks.get(&hop[0])?.links.get(&hop[1])?;
+            let here = time.wrapping_add(offset);
+            // Before the first snapshot, the first one serves.
+            let (&from, &step) = offsets.range(..=here).next_back().or(offsets.first_key_value())?;
+            if from <= here {
+                valid.start = valid.start.max(from.saturating_sub(offset));
+            }
+            if let Some((&until, _)) = offsets.range((Bound::Excluded(from), Bound::Unbounded)).next() {
+                valid.end = valid.end.min(until.saturating_sub(offset));
+            }
+            offset = offset.wrapping_add(step);
+        }
+        Some(Conversion { valid, offset })
+    }
+
+    fn chain(&self, source: ClockKey) -> Option<Vec<ClockKey>> {
+        let target = ClockKey::new(self.primary?, 0);
+        let mut came_from = HashMap::new();
+        let mut queue = VecDeque::from([source]);
+        while let Some(key) = queue.pop_front() {
+            let links = &self.clocks.get(&key)?.links;
+            if key == target || links.contains_key(&target) {
+                let mut chain: Vec<_> = std::iter::successors(Some(key), |key| came_from.get(key).copied()).collect();
+                chain.reverse();
+                chain.extend((key != target).then_some(target));
+                return Some(chain);
+            }
+            for &next in links.keys().filter(|&&next| next != source) {
+                if came_from.try_insert(next, key).is_ok() {
+                    queue.push_back(next);
+                }
+            }
+        }
+        None
+    }
+}

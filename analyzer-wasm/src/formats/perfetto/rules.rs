@@ -1,0 +1,28 @@
+//! Health rules that only Perfetto traces have.
+
+use crate::health::{Method, Rule};
+
+pub static INVALID_EVENT: Rule = Rule {
+    id: "perfetto.invalid-event",
+    title: "Every event can be placed",
+    cause: "The profiler wrote an event with no time, a negative time, no sequence or no value. Viewers drop such events.",
+    remedy: "Look for a timestamp that the profiler read before it was set, or subtracted from a later one.",
+    check: Method::FailOnFindings,
+};
+
+pub static CROSSED: Rule = Rule {
+    id: "slice.crossed",
+    title: "Slices end in the reverse order of their begins",
+    cause: "A region was ended by name while one inside it was still open, so the inner one was cut short.",
+    remedy: "End the inner region first, or put regions that overlap on separate tracks.",
+    check: Method::WarnOnFindings,
+};
+
+pub static QUIRK: Rule = Rule {
+    id: "perfetto.quirk",
+    title: "The profiler left no known quirk",
+    cause: "Healthy profilers leave these: a zero byte between packets (omnitrace), one surplus end on each MPI rank \
+            (rocprof-sys), and a counter's first sample before time zero (rocprofv3).",
+    remedy: "Nothing was lost, and nothing needs fixing in your program.",
+    check: Method::WarnOnFindings,
+};
