@@ -1,0 +1,217 @@
+//! The model under Perfetto's table and column names.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::model::{ArgValue, Cell, Owner, SliceId, StrId, Strings, Table, Trace, Track, TrackId};
+
+type Column = (&'static str, for<'a> fn(&'a Trace, Row) -> Cell<'a>);
+
+/// An index into the model's list, and for an argument the slice that has it.
+#[derive(Clone, Copy)]
+struct Row {
+    index: u32,
+    slice: SliceId,
+}
+
+impl Row {
+    fn at(index: u32) -> Self {
+        Self { index, slice: SliceId(index) }
+    }
+
+    fn of<T>(self, list: &[T]) -> &T {
+        &list[self.index as usize]
+    }
+}
+
+enum Rows {
+    /// Every item of one of the model's lists. The first column is then the row's number.
+    All(fn(&Trace) -> usize),
+    Some(fn(&Trace) -> Vec<Row>),
+}
+
+struct Definition {
+    name: &'static str,
+    rows: Rows,
+    columns: &'static [Column],
+}
+
+fn int<'a>(value: Option<impl Into<i64>>) -> Cell<'a> {
+    value.map_or(Cell::Null, |value| Cell::Int(value.into()))
+}
+
+fn text(trace: &Trace, id: Option<StrId>) -> Cell<'_> {
+    trace.text(id).map_or(Cell::Null, Cell::Text)
+}
+
+pub fn arg_cell(strings: &Strings, value: ArgValue) -> Cell<'_> {
+    match value {
+        ArgValue::Int(value) => Cell::Int(value),
+        ArgValue::Uint(value) | ArgValue::Pointer(value) => Cell::Int(value as i64),
+        ArgValue::Bool(value) => Cell::Int(value.into()),
+        ArgValue::Real(value) => Cell::Real(value),
+        ArgValue::Text(text) => Cell::Text(strings.get(text)),
+        ArgValue::Null => Cell::Null,
+    }
+}
+
+fn arg_if(trace: &Trace, row: Row, wanted: fn(&Cell<'_>) -> bool) -> Cell<'_> {
+    Some(arg_cell(&trace.strings, trace.args.row(row.index as usize).1)).filter(wanted).unwrap_or(Cell::Null)
+}
+
+fn arg_type(value: ArgValue) -> &'static str {
+    match value {
+        ArgValue::Int(_) => "int",
+        ArgValue::Uint(_) => "uint",
+        ArgValue::Pointer(_) => "pointer",
+        ArgValue::Bool(_) => "bool",
+        ArgValue::Real(_) => "real",
+        ArgValue::Text(_) => "string",
+        ArgValue::Null => "null",
+    }
+}
+
+fn arg_rows(trace: &Trace) -> Vec<Row> {
+    let rows = |slice| trace.args.span_of(slice).rows().map(move |row| Row { index: row as u32, slice });
+    trace.slices.ids().flat_map(rows).collect()
+}
+
+fn tracks_where(trace: &Trace, wanted: fn(&Track) -> bool) -> Vec<Row> {
+    trace.track_ids().filter(|&id| wanted(trace.track(id))).map(|id| Row::at(id.0)).collect()
+}
+
+const ID: Column = ("id", |_, row| Cell::Int(row.index.into()));
+const TRACK_NAME: Column = ("name", |trace, row| text(trace, row.of(&trace.tracks).name));
+const TRACK_UTID: Column = ("utid", |trace, row| match row.of(&trace.tracks).owner {
+    Owner::Thread(thread) => Cell::Int(thread.0.into()),
+    Owner::Global | Owner::Process(_) => Cell::Null,
+});
+const TRACK_UPID: Column = ("upid", |trace, row| int(trace.process_of(TrackId(row.index)).map(|id| id.0)));
+
+static DEFINITIONS: &[Definition] = &[
+    Definition {
+        name: "slice",
+        rows: Rows::All(|trace| trace.slices.len()),
+        columns: &[
+            ID,
+            ("ts", |trace, row| Cell::Int(trace.slices.start(row.slice))),
+            ("dur", |trace, row| Cell::Int(trace.slices.duration(row.slice).unwrap_or(-1))),
+            ("track_id", |trace, row| Cell::Int(trace.slices.track(row.slice).0.into())),
+            ("category", |trace, row| trace.slice_category(row.slice).map_or(Cell::Null, Cell::Text)),
+            ("name", |trace, row| trace.slice_name(row.slice).map_or(Cell::Null, Cell::Text)),
+            ("depth", |trace, row| Cell::Int(trace.slices.depth(row.slice).into())),
+            ("parent_id", |trace, row| int(trace.slices.parent(row.slice).map(|parent| parent.0))),
+            ("arg_set_id", |trace, row| int((!trace.args.span_of(row.slice).is_empty()).then_some(row.index))),
+        ],
+    },
+    Definition { name: "track", rows: Rows::All(|trace| trace.tracks.len()), columns: &[ID, TRACK_NAME] },
+    Definition {
+        name: "thread_track",
+        rows: Rows::Some(|trace| {
+            tracks_where(trace, |track| !track.is_counter && matches!(track.owner, Owner::Thread(_)))
+        }),
+        columns: &[ID, TRACK_UTID, TRACK_NAME],
+    },
+    Definition {
+        name: "process_track",
+        rows: Rows::Some(|trace| {
+            tracks_where(trace, |track| !track.is_counter && matches!(track.owner, Owner::Process(_)))
+        }),
+        columns: &[ID, TRACK_UPID, TRACK_NAME],
+    },
+    Definition {
+        name: "counter_track",
+        rows: Rows::Some(|trace| tracks_where(trace, |track| track.is_counter)),
+        columns: &[ID, TRACK_NAME],
+    },
+    Definition {
+        name: "counter",
+        rows: Rows::All(|trace| trace.counters.len()),
+        columns: &[
+            ID,
+            ("ts", |trace, row| Cell::Int(row.of(&trace.counters).ts)),
+            ("track_id", |trace, row| Cell::Int(row.of(&trace.counters).track.0.into())),
+            ("value", |trace, row| Cell::Real(row.of(&trace.counters).value)),
+        ],
+    },
+    Definition {
+        name: "thread",
+        rows: Rows::All(|trace| trace.threads.len()),
+        columns: &[
+            ("utid", ID.1),
+            ("tid", |trace, row| Cell::Int(row.of(&trace.threads).tid)),
+            ("name", |trace, row| text(trace, row.of(&trace.threads).name)),
+            ("upid", |trace, row| int(row.of(&trace.threads).process.map(|process| process.0))),
+        ],
+    },
+    Definition {
+        name: "process",
+        rows: Rows::All(|trace| trace.processes.len()),
+        columns: &[
+            ("upid", ID.1),
+            ("pid", |trace, row| int(row.of(&trace.processes).pid)),
+            ("name", |trace, row| text(trace, row.of(&trace.processes).name)),
+        ],
+    },
+    Definition {
+        name: "args",
+        rows: Rows::Some(arg_rows),
+        columns: &[
+            ("arg_set_id", |_, row| Cell::Int(row.slice.0.into())),
+            ("key", |trace, row| text(trace, Some(trace.args.row(row.index as usize).0))),
+            ("int_value", |trace, row| arg_if(trace, row, |cell| matches!(cell, Cell::Int(_)))),
+            ("string_value", |trace, row| arg_if(trace, row, |cell| matches!(cell, Cell::Text(_)))),
+            ("real_value", |trace, row| arg_if(trace, row, |cell| matches!(cell, Cell::Real(_)))),
+            ("value_type", |trace, row| Cell::Text(arg_type(trace.args.row(row.index as usize).1))),
+        ],
+    },
+    Definition {
+        name: "flow",
+        rows: Rows::All(|trace| trace.flows.len()),
+        columns: &[
+            ID,
+            ("slice_out", |trace, row| Cell::Int(row.of(&trace.flows).from.0.into())),
+            ("slice_in", |trace, row| Cell::Int(row.of(&trace.flows).to.0.into())),
+        ],
+    },
+];
+
+pub struct ContractTable {
+    definition: &'static Definition,
+    trace: Arc<Trace>,
+    listed: OnceLock<Vec<Row>>,
+}
+
+impl ContractTable {
+    pub fn all(trace: &Arc<Trace>) -> impl Iterator<Item = Self> {
+        DEFINITIONS.iter().map(|definition| Self { definition, trace: trace.clone(), listed: OnceLock::new() })
+    }
+
+    pub fn starts_with_row_number(&self) -> bool {
+        matches!(self.definition.rows, Rows::All(_))
+    }
+}
+
+impl Table for ContractTable {
+    fn name(&self) -> &str {
+        self.definition.name
+    }
+
+    fn columns(&self) -> Vec<String> {
+        self.definition.columns.iter().map(|column| column.0.to_owned()).collect()
+    }
+
+    fn row_count(&self) -> usize {
+        match self.definition.rows {
+            Rows::All(count) => count(&self.trace),
+            Rows::Some(list) => self.listed.get_or_init(|| list(&self.trace)).len(),
+        }
+    }
+
+    fn cell<'a>(&'a self, _: &'a Strings, row: usize, column: usize) -> Cell<'a> {
+        let row = match self.definition.rows {
+            Rows::All(_) => Row::at(row as u32),
+            Rows::Some(list) => self.listed.get_or_init(|| list(&self.trace))[row],
+        };
+        self.definition.columns[column].1(&self.trace, row)
+    }
+}

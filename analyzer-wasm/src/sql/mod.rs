@@ -1,0 +1,181 @@
+//! Real SQLite over a trace: read-only, limited in steps, and the same in every build.
+
+mod contract;
+mod functions;
+mod index;
+mod sandbox;
+mod vtab;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::formats::Detail;
+use crate::model::{Cell, Trace};
+use crate::text::{nearest, number};
+use sandbox::Sandbox;
+use vtab::Source;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct SqlError(String);
+
+impl From<rusqlite::Error> for SqlError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rows {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Value>>,
+    /// The query had more rows than were asked for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TableSchema {
+    pub name: String,
+    pub columns: Vec<String>,
+}
+
+/// How much of a trace `sql` needs. It errs towards arguments, which only costs time.
+pub fn detail_for(sql: &str) -> Detail {
+    let sql = sql.to_ascii_lowercase();
+    let selects_all =
+        |(at, _)| ["select", "distinct", "all", ",", "."].iter().any(|word| sql[..at].trim_end().ends_with(word));
+    if sql.contains("arg") || sql.match_indices('*').any(selects_all) { Detail::Args } else { Detail::NoArgs }
+}
+
+pub fn to_json(cell: Cell<'_>) -> Value {
+    match cell {
+        Cell::Null => Value::Null,
+        Cell::Int(value) => value.into(),
+        Cell::Real(value) if value.is_finite() => value.into(),
+        // JSON has no number for these.
+        Cell::Real(value) => value.to_string().into(),
+        Cell::Text(text) => text.into(),
+    }
+}
+
+pub struct Session {
+    connection: Connection,
+    sources: Vec<Arc<Source>>,
+    sandbox: Sandbox,
+}
+
+impl Session {
+    pub fn new(trace: Arc<Trace>) -> Result<Self, SqlError> {
+        let mut connection = Connection::open_in_memory()?;
+        let sources = Source::all(&trace);
+        for source in &sources {
+            vtab::register(&connection, source)?;
+        }
+        functions::register(&connection, &trace)?;
+        let sandbox = Sandbox::install(&mut connection, trace.records_read)?;
+        Ok(Self { connection, sources, sandbox })
+    }
+
+    /// Streams the rows of one statement, with its column names, and returns those names.
+    pub fn for_each_row(
+        &self,
+        sql: &str,
+        mut each: impl FnMut(&[String], &[Cell<'_>]) -> ControlFlow<()>,
+    ) -> Result<Vec<String>, SqlError> {
+        self.sandbox.reset();
+        let mut statement = self.connection.prepare(sql).map_err(|error| self.explain(error))?;
+        if statement.column_count() == 0 || !statement.readonly() {
+            return Err(SqlError(sandbox::ONLY_SELECT.to_owned()));
+        }
+        let columns: Vec<String> = statement.column_names().map(str::to_owned).collect();
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next().map_err(|error| self.explain(error))? {
+            let values = (0..columns.len()).map(|column| row.get_ref(column).unwrap_or(ValueRef::Null));
+            let texts: Vec<_> = values.clone().filter_map(unprintable_as_text).collect();
+            let mut texts = texts.iter();
+            let cells: Vec<Cell<'_>> = values
+                .map(|value| {
+                    vtab::cell(value).unwrap_or_else(|| texts.next().map_or(Cell::Null, |text| Cell::Text(text)))
+                })
+                .collect();
+            if each(&columns, &cells).is_break() {
+                break;
+            }
+        }
+        Ok(columns)
+    }
+
+    pub fn query(&self, sql: &str, max_rows: usize) -> Result<Rows, SqlError> {
+        let mut result = Rows::default();
+        result.columns = self.for_each_row(sql, |_, cells| {
+            result.truncated = result.rows.len() >= max_rows;
+            if result.truncated {
+                return ControlFlow::Break(());
+            }
+            result.rows.push(cells.iter().copied().map(to_json).collect());
+            ControlFlow::Continue(())
+        })?;
+        Ok(result)
+    }
+
+    /// Every table that a query can name.
+    pub fn schema(&self) -> Vec<TableSchema> {
+        let tables = self.sources.iter().map(|source| source.table());
+        tables.map(|table| TableSchema { name: table.name().to_owned(), columns: table.columns() }).collect()
+    }
+
+    /// Whether the last query read `column` of `table`.
+    pub fn has_read(&self, table: &str, column: &str) -> bool {
+        self.sandbox.reads().contains(&(table.to_owned(), column.to_owned()))
+    }
+
+    /// The rows of the tables that the last query read; `None` if it read any that we do not hold.
+    pub fn rows_in_reach(&self) -> Option<u64> {
+        let mut tables: Vec<String> = self.sandbox.reads().into_iter().map(|(table, _)| table).collect();
+        tables.dedup();
+        let rows = |name: &String| {
+            self.sources.iter().map(|source| source.table()).find(|table| table.name().eq_ignore_ascii_case(name))
+        };
+        tables.iter().map(|name| rows(name).map(|table| table.row_count() as u64)).sum()
+    }
+
+    fn explain(&self, error: rusqlite::Error) -> SqlError {
+        if let Some(refusal) = self.sandbox.refusal() {
+            return SqlError(refusal);
+        }
+        let message = match error {
+            _ if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => {
+                format!("the query passed the limit of {} steps", number(self.sandbox.step_limit))
+            }
+            rusqlite::Error::MultipleStatement => "give one statement at a time".to_owned(),
+            rusqlite::Error::SqlInputError { msg, .. } => msg,
+            other => other.to_string(),
+        };
+        let meant = |missing: &str, names: fn(TableSchema) -> Vec<String>| {
+            let word = message.strip_prefix(missing)?.rsplit('.').next()?;
+            let names: Vec<String> = self.schema().into_iter().flat_map(names).collect();
+            nearest(word, names.iter().map(String::as_str).filter(|name| *name != word)).map(str::to_owned)
+        };
+        match meant("no such table: ", |table| vec![table.name])
+            .or_else(|| meant("no such column: ", |table| table.columns))
+        {
+            Some(name) => SqlError(format!("{message}; did you mean `{name}`?")),
+            None => SqlError(message),
+        }
+    }
+}
+
+/// A blob in hexadecimal, or text that is not UTF-8 with its faults replaced.
+fn unprintable_as_text(value: ValueRef<'_>) -> Option<String> {
+    match value {
+        ValueRef::Blob(bytes) => Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect()),
+        ValueRef::Text(bytes) if vtab::cell(value).is_none() => Some(String::from_utf8_lossy(bytes).into_owned()),
+        _ => None,
+    }
+}

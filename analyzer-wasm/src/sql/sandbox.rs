@@ -1,0 +1,94 @@
+//! What a query may not do: write, attach, run for ever, or depend on the host.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rusqlite::Connection;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+
+pub const ONLY_SELECT: &str = "a query may only read: give one SELECT statement";
+/// A few seconds of work, whatever the trace.
+const BASE_STEPS: u64 = 150_000_000;
+/// Room for a join of several tables on every record.
+const STEPS_PER_RECORD: u64 = 300;
+const STEPS_PER_CALLBACK: u16 = 10_000;
+const MAX_VALUE_BYTES: i32 = 64 << 20;
+
+/// Their answers depend on the clock, on chance or on the build.
+const HOST_FUNCTIONS: &str = "random randomblob date time datetime julianday unixepoch strftime timediff current_date \
+    current_time current_timestamp load_extension soundex fts3_tokenizer";
+
+#[derive(Default)]
+struct State {
+    steps: u64,
+    /// Each table and column that the statement reads.
+    reads: BTreeSet<(String, String)>,
+    refusal: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Sandbox {
+    pub step_limit: u64,
+    state: Arc<Mutex<State>>,
+}
+
+impl Sandbox {
+    pub fn install(connection: &mut Connection, records: u64) -> rusqlite::Result<Self> {
+        let step_limit = records.saturating_mul(STEPS_PER_RECORD).saturating_add(BASE_STEPS);
+        let sandbox = Self { step_limit, state: Arc::default() };
+        connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
+        let (counter, guard) = (sandbox.clone(), sandbox.clone());
+        let count_steps = move || {
+            let mut state = counter.state();
+            state.steps += u64::from(STEPS_PER_CALLBACK);
+            state.steps > step_limit
+        };
+        connection.progress_handler(STEPS_PER_CALLBACK.into(), Some(count_steps))?;
+        connection.authorizer(Some(move |context: AuthContext<'_>| guard.authorize(context.action)))?;
+        Ok(sandbox)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn authorize(&self, action: AuthAction<'_>) -> Authorization {
+        let refusal = match action {
+            AuthAction::Read { table_name, column_name } => {
+                if !table_name.starts_with("sqlite_") {
+                    self.state().reads.insert((table_name.to_owned(), column_name.to_owned()));
+                }
+                return Authorization::Allow;
+            }
+            AuthAction::Function { function_name: name }
+                if name.starts_with("sqlite_") || HOST_FUNCTIONS.split(' ').any(|host| host == name) =>
+            {
+                format!("{name}() is not available, since its answer would differ between machines or runs")
+            }
+            // Declaring a virtual table counts as an update of the schema; it writes nothing.
+            AuthAction::Select
+            | AuthAction::Recursive
+            | AuthAction::Function { .. }
+            | AuthAction::Update { table_name: "sqlite_master", .. }
+            | AuthAction::Pragma { pragma_name: "table_info" | "table_xinfo", .. } => return Authorization::Allow,
+            _ => ONLY_SELECT.to_owned(),
+        };
+        self.state().refusal = Some(refusal);
+        Authorization::Deny
+    }
+
+    /// Starts the account of a new statement.
+    pub fn reset(&self) {
+        *self.state() = State::default();
+    }
+
+    pub fn refusal(&self) -> Option<String> {
+        self.state().refusal.clone()
+    }
+
+    pub fn reads(&self) -> BTreeSet<(String, String)> {
+        self.state().reads.clone()
+    }
+}
