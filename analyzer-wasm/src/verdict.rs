@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Ns, SliceId, Trace};
+use crate::rules::Count;
 
 /// Ordered from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -169,6 +170,8 @@ pub struct Verdict {
     pub near_misses: Vec<String>,
     /// Replaces the rule's general remedy.
     pub remedy: Option<String>,
+    /// For a check that counts: the count it wants and the one it found, which `sum` adds up.
+    pub counted: Option<(Count, u64)>,
 }
 
 impl Verdict {

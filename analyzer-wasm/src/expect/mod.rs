@@ -2,12 +2,27 @@
 
 pub mod call;
 
+pub mod calls;
+pub mod counters;
+pub mod files;
+pub mod flows;
+mod near_misses;
+pub mod output;
+pub mod selector;
+pub mod slices;
+pub mod sql;
+pub mod timing;
+pub mod tracks;
+
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use crate::checker::{Test, TestFile};
 use crate::formats::Detail;
 use crate::model::Trace;
-use crate::rules::Check;
+use crate::rules::{Check, Count, OneOrMany};
+use crate::sql::{Session, SqlError};
+use crate::text::{counted, number};
 use crate::verdict::Verdict;
 
 /// One decoded file under check.
@@ -15,6 +30,18 @@ pub struct Subject<'a> {
     pub test: &'a Test,
     pub file: &'a TestFile,
     pub trace: &'a Arc<Trace>,
+    session: OnceCell<Result<Session, SqlError>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(test: &'a Test, file: &'a TestFile, trace: &'a Arc<Trace>) -> Self {
+        Self { test, file, trace, session: OnceCell::new() }
+    }
+
+    /// Set up when the first check asks for it, and then shared with its indexes.
+    pub fn sql(&self) -> Result<&Session, &SqlError> {
+        self.session.get_or_init(|| Session::new(self.trace.clone())).as_ref()
+    }
 }
 
 pub trait Expectation: Sync {
@@ -45,8 +72,91 @@ pub trait TraceExpectation: Sync {
     fn detail(&self) -> Detail {
         Detail::NoArgs
     }
+
+    /// Whether all its verdicts come from [`compare_count`], so that `sum` can add them.
+    fn can_sum(&self) -> bool {
+        false
+    }
 }
 
 pub trait TestExpectation: Sync {
     fn check(&self, test: &Test, check: &Check) -> Vec<Verdict>;
+}
+
+/// The verdict on finding `found` of `noun`, where `wanted` should be.
+pub fn compare_count(wanted: Count, found: u64, noun: &str, examined: u64) -> Verdict {
+    let mut verdict = Verdict::pass(examined);
+    if !wanted.holds(found) {
+        verdict = Verdict { examined, ..Verdict::fail(format!("expected {wanted}, found {}", counted(found, noun))) };
+        verdict.violations.count = found.abs_diff(found.clamp(wanted.min, wanted.max.unwrap_or(u64::MAX)));
+    }
+    Verdict { counted: Some((wanted, found)), ..verdict.comparing(wanted.to_string(), number(found)) }
+}
+
+/// Refuses a count that cannot fail.
+pub fn validate_count(count: Option<Count>) -> Result<(), String> {
+    match count {
+        Some(count) if count.is_vacuous() => Err(format!("a count of \"{count}\" always holds, so it asserts nothing")),
+        _ => Ok(()),
+    }
+}
+
+/// A list of one kind gives a verdict for each item.
+impl<T: Expectation> Expectation for OneOrMany<T> {
+    fn describe(&self) -> String {
+        self.iter().map(T::describe).collect::<Vec<_>>().join("; ")
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        if self.is_empty() {
+            Err("an empty list asserts nothing".to_owned())
+        } else {
+            self.iter().try_for_each(T::validate)
+        }
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        match self.first().map(T::scope) {
+            Some(Scope::Trace(_)) => Scope::Trace(self),
+            _ => Scope::Test(self),
+        }
+    }
+}
+
+impl<T: Expectation> OneOrMany<T> {
+    fn trace_items(&self) -> impl Iterator<Item = &dyn TraceExpectation> {
+        self.iter().filter_map(|item| if let Scope::Trace(item) = item.scope() { Some(item) } else { None })
+    }
+
+    fn check_items(&self, check: impl Fn(Scope<'_>) -> Vec<Verdict>) -> Vec<Verdict> {
+        let name = |item: &T, verdict: Verdict| match verdict.name {
+            None if self.len() > 1 => verdict.named(item.describe()),
+            _ => verdict,
+        };
+        self.iter().flat_map(|item| check(item.scope()).into_iter().map(move |verdict| name(item, verdict))).collect()
+    }
+}
+
+impl<T: Expectation> TraceExpectation for OneOrMany<T> {
+    fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
+        self.check_items(|scope| if let Scope::Trace(item) = scope { item.check(subject) } else { Vec::new() })
+    }
+
+    fn formats(&self) -> &'static [&'static str] {
+        self.trace_items().next().map_or(&[], |item| item.formats())
+    }
+
+    fn detail(&self) -> Detail {
+        self.trace_items().map(|item| item.detail()).max().unwrap_or(Detail::NoArgs)
+    }
+
+    fn can_sum(&self) -> bool {
+        self.trace_items().all(|item| item.can_sum())
+    }
+}
+
+impl<T: Expectation> TestExpectation for OneOrMany<T> {
+    fn check(&self, test: &Test, check: &Check) -> Vec<Verdict> {
+        self.check_items(|scope| if let Scope::Test(item) = scope { item.check(test, check) } else { Vec::new() })
+    }
 }

@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Glob, When};
-use crate::expect::Expectation;
+use super::{Glob, OneOrMany, When};
+use crate::expect::{self, Expectation, Scope};
+use crate::formats::FORMATS;
+use crate::text::did_you_mean;
 
 /// How a check combines several files, such as the ranks of one run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -23,7 +25,7 @@ pub enum Over {
 macro_rules! check_with_kinds {
     ($($(#[doc = $doc:literal])+ $key:ident: $kind:ty,)*) => {
         #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-        #[serde(default, deny_unknown_fields)]
+        #[serde(remote = "Self", default, deny_unknown_fields)]
         pub struct Check {
             /// Shown in reports; a waiver can refer to it.
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +67,77 @@ macro_rules! check_with_kinds {
 }
 
 check_with_kinds! {
-    /// A Rust rule on the records of SDK JSON, called by its `id` with parameters.
-    rule: crate::expect::call::Call,
+    /// Patterns that a log or text file must, or must not, hold.
+    output: expect::output::Output,
+    /// Files that must exist, or must not.
+    files: OneOrMany<expect::files::Files>,
+    /// How many slices match, and what holds for every one.
+    slices: OneOrMany<expect::slices::Slices>,
+    /// The whole call tree, as names, depths and counts in order.
+    calls: expect::calls::Calls,
+    /// Bounds and percentiles of the durations of slices.
+    durations: expect::timing::Durations,
+    /// How long slices run at the same time.
+    overlap: expect::timing::Overlap,
+    /// The longest idle time between slices of a track.
+    gaps: expect::timing::Gaps,
+    /// Counter tracks and their values.
+    counters: OneOrMany<expect::counters::Counters>,
+    /// Flows between slices.
+    flows: expect::flows::Flows,
+    /// Tracks that hold slices.
+    tracks: expect::tracks::Tracks,
+    /// Threads that hold slices.
+    threads: expect::tracks::Threads,
+    /// An SQLite query that returns the offending rows.
+    sql: expect::sql::Query,
+}
+
+impl Check {
+    /// Refuses a check that contradicts itself or can assert nothing. Loading one does this too.
+    pub fn validate(&self) -> Result<(), String> {
+        if let Some(format) = self.format.as_deref().filter(|&format| crate::formats::by_id(format).is_none()) {
+            let hint = did_you_mean(format, FORMATS.iter().map(|format| format.id));
+            return Err(format!("there is no format `{format}`{hint}"));
+        }
+        if self.expectations().next().is_none() {
+            let kinds: Vec<_> = Self::KINDS.iter().map(|kind| kind.0).collect();
+            return Err(format!("this check asserts nothing: give it one of {}", kinds.join(", ")));
+        }
+        self.expectations().try_for_each(|(key, expectation)| {
+            let can_sum = matches!(expectation.scope(), Scope::Trace(expectation) if expectation.can_sum());
+            if self.over == Some(Over::Sum) && !can_sum {
+                return Err(format!("`over = \"sum\"` adds counts of trace events, and this `{key}` has none"));
+            }
+            expectation.validate().map_err(|problem| format!("in `{key}`: {problem}"))
+        })
+    }
+}
+
+impl Serialize for Check {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+// Validating here gives the error the check's own line.
+impl<'de> Deserialize<'de> for Check {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl<'de> serde::de::Visitor<'de> for Visitor {
+            type Value = Check;
+
+            fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                out.write_str("a check")
+            }
+
+            fn visit_map<A: serde::de::MapAccess<'de>>(self, keys: A) -> Result<Check, A::Error> {
+                let check = Check::deserialize(serde::de::value::MapAccessDeserializer::new(keys))?;
+                check.validate().map(|()| check).map_err(serde::de::Error::custom)
+            }
+        }
+
+        deserializer.deserialize_map(Visitor)
+    }
 }

@@ -1,4 +1,4 @@
-//! How many of something there must be.
+//! Bounds on counts and on lengths of time.
 
 use std::fmt;
 use std::str::FromStr;
@@ -44,27 +44,80 @@ impl FromStr for Count {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let invalid = || format!("{text:?} is not a count: write a number, \">= 1\", \"< 5\" or \"2..=8\"");
-        let number = |digits: &str| digits.trim().replace('_', "").parse::<u64>().map_err(|_| invalid());
-        let impossible = || format!("no count can satisfy {text:?}");
-        let below = |digits: &str| number(digits)?.checked_sub(1).ok_or_else(impossible);
-        let written = text.trim();
-        let (min, max) = if let Some(rest) = written.strip_prefix(">=") {
-            (number(rest)?, None)
-        } else if let Some(rest) = written.strip_prefix('>') {
-            (number(rest)?.saturating_add(1), None)
-        } else if let Some(rest) = written.strip_prefix("<=") {
-            (0, Some(number(rest)?))
-        } else if let Some(rest) = written.strip_prefix('<') {
-            (0, Some(below(rest)?))
-        } else if let Some((low, high)) = written.split_once("..=") {
-            (number(low)?, Some(number(high)?))
-        } else if let Some((low, high)) = written.split_once("..") {
-            (number(low)?, if high.is_empty() { None } else { Some(below(high)?) })
-        } else {
-            return number(written.trim_start_matches('=')).map(Self::exactly);
-        };
-        if max.is_some_and(|max| max < min) { Err(impossible()) } else { Ok(Self { min, max }) }
+        bounds(text, |digits| {
+            let invalid = |_| format!("{text:?} is not a count: write a number, \">= 1\", \"< 5\" or \"2..=8\"");
+            digits.replace('_', "").parse().map_err(invalid)
+        })
+    }
+}
+
+/// Reads a value, a comparison or a range, with `value` reading each of its ends.
+fn bounds(text: &str, value: impl Fn(&str) -> Result<u64, String>) -> Result<Count, String> {
+    let value = |end: &str| value(end.trim());
+    let impossible = || format!("nothing can satisfy {text:?}");
+    let below = |end: &str| value(end)?.checked_sub(1).ok_or_else(impossible);
+    let written = text.trim();
+    let (min, max) = if let Some(rest) = written.strip_prefix(">=") {
+        (value(rest)?, None)
+    } else if let Some(rest) = written.strip_prefix('>') {
+        (value(rest)?.saturating_add(1), None)
+    } else if let Some(rest) = written.strip_prefix("<=") {
+        (0, Some(value(rest)?))
+    } else if let Some(rest) = written.strip_prefix('<') {
+        (0, Some(below(rest)?))
+    } else if let Some((low, high)) = written.split_once("..=") {
+        (value(low)?, Some(value(high)?))
+    } else if let Some((low, high)) = written.split_once("..") {
+        (value(low)?, if high.is_empty() { None } else { Some(below(high)?) })
+    } else {
+        return value(written.trim_start_matches('=')).map(Count::exactly);
+    };
+    if max.is_some_and(|max| max < min) { Err(impossible()) } else { Ok(Count { min, max }) }
+}
+
+/// A bound on a length of time, such as "< 5ms" or "1us..=2ms".
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Time {
+    written: String,
+    ns: Count,
+}
+
+impl Time {
+    pub fn holds(&self, ns: i64) -> bool {
+        u64::try_from(ns).is_ok_and(|ns| self.ns.holds(ns))
+    }
+}
+
+impl TryFrom<String> for Time {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let ns = bounds(&written, |time| match humantime::parse_duration(time) {
+            Ok(time) => Ok(u64::try_from(time.as_nanos()).unwrap_or(u64::MAX)),
+            Err(error) => {
+                Err(format!("{written:?} is not a bound on time, such as \"< 5ms\" or \"1us..=2ms\": {error}"))
+            }
+        })?;
+        match ns {
+            _ if ns.is_vacuous() => Err(format!("{written:?} holds for any time")),
+            Count { min: 1.., max } if max == Some(ns.min) && !written.contains('=') => {
+                Err(format!("{written:?} asks for that very time: write \"<= {written}\" or \">= {written}\""))
+            }
+            _ => Ok(Self { written, ns }),
+        }
+    }
+}
+
+impl From<Time> for String {
+    fn from(time: Time) -> Self {
+        time.written
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.written)
     }
 }
 

@@ -2,19 +2,22 @@
 
 mod check;
 mod count;
+mod load;
+mod matcher;
 mod pattern;
 mod waiver;
+mod when;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use check::{Check, Over};
-pub use count::Count;
+pub use count::{Count, Time};
+pub use load::{LoadError, from_toml};
+pub use matcher::{Matcher, Short, Shorthand};
 pub use pattern::{Glob, OneOrMany, Regex};
 pub use waiver::Waiver;
-
-/// Facts and the values that they must have, as in a suite's `requires`.
-pub type When = std::collections::BTreeMap<String, serde_json::Value>;
+pub use when::{When, holds};
 
 /// A rules file, or all that applies to one test of a bundle.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -23,4 +26,7 @@ pub struct Rules {
     #[serde(rename = "check")]
     pub checks: Vec<Check>,
     pub allow: Vec<Waiver>,
+    /// What the runner expects of the run itself; a rules file has none.
+    #[schemars(skip)]
+    pub run: crate::run_checks::RunRules,
 }

@@ -2,3 +2,6 @@
 #![cfg(test)]
 
 mod json;
+mod perfetto_corpus;
+mod support;
+mod trace_builder;

@@ -1,0 +1,87 @@
+//! `sql`: a query that returns the offending rows.
+
+use std::ops::ControlFlow;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Expectation, Scope, Subject, TraceExpectation};
+use crate::formats::Detail;
+use crate::model::{Cell, SliceId, Trace};
+use crate::sql::{Session, SqlError, detail_for, to_json};
+use crate::text::counted;
+use crate::verdict::{Evidence, Outcome, Place, Verdict, Violations};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Query(pub String);
+
+/// The slice that a row stands for: its `slice_id`, or its `id` when the rest of the row agrees.
+pub fn slice_of_row(trace: &Trace, session: &Session, columns: &[String], cells: &[Cell<'_>]) -> Option<SliceId> {
+    let cell = |name: &str| Some(cells[columns.iter().position(|column| column.eq_ignore_ascii_case(name))?]);
+    let slice = |column| match cell(column)? {
+        Cell::Int(id) => u32::try_from(id).ok().map(SliceId).filter(|id| id.index() < trace.slices.len()),
+        _ => None,
+    };
+    slice("slice_id").or_else(|| {
+        let id = slice("id").filter(|_| session.has_read("slice", "id"))?;
+        let own =
+            [("ts", Cell::Int(trace.slices.start(id))), ("name", trace.slice_name(id).map_or(Cell::Null, Cell::Text))];
+        let agreement: Vec<bool> = own.into_iter().filter_map(|(column, own)| Some(cell(column)? == own)).collect();
+        let other_ids = ["track", "thread_track", "process_track", "counter", "counter_track", "flow"];
+        let is_only_id = || !other_ids.iter().any(|table| session.has_read(table, "id"));
+        (agreement.contains(&true) || (agreement.is_empty() && is_only_id())).then_some(id)
+    })
+}
+
+impl Query {
+    fn verdict(&self, subject: &Subject<'_>) -> Result<Verdict, SqlError> {
+        let (trace, session) = (subject.trace, subject.sql().map_err(Clone::clone)?);
+        let mut violations = Violations::default();
+        session.for_each_row(&self.0, |columns, cells| {
+            violations.push(|| {
+                let values: Vec<_> = cells.iter().copied().map(to_json).collect();
+                let pairs: Vec<_> =
+                    columns.iter().zip(&values).map(|(column, value)| format!("{column} = {value}")).collect();
+                let row = Evidence::new(Place::Row { columns: columns.to_vec(), values }, pairs.join(", "));
+                match slice_of_row(trace, session, columns, cells) {
+                    Some(slice) => Evidence::slice(trace, slice, row.note.clone()).with_partner(row),
+                    None => row,
+                }
+            });
+            ControlFlow::Continue(())
+        })?;
+        let (examined, found) =
+            (session.rows_in_reach().unwrap_or(trace.records_read), counted(violations.count, "row"));
+        let verdict = Verdict::from_violations(examined, violations).comparing("0 rows", &found);
+        Ok(if verdict.outcome == Outcome::Pass && examined == 0 {
+            Verdict::not_checked("the tables that the query reads are empty")
+        } else {
+            verdict.saying(|_| format!("the query returned {found}"))
+        })
+    }
+}
+
+impl Expectation for Query {
+    fn describe(&self) -> String {
+        format!("no rows from {}", self.0.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        if self.0.trim().is_empty() { Err("an empty query asserts nothing".to_owned()) } else { Ok(()) }
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Trace(self)
+    }
+}
+
+impl TraceExpectation for Query {
+    fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
+        vec![self.verdict(subject).unwrap_or_else(|error| Verdict::error(error.to_string()))]
+    }
+
+    fn detail(&self) -> Detail {
+        detail_for(&self.0)
+    }
+}
