@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The kind of the next value, which stays unread.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Result<Kind> {
         Ok(match self.next_byte()? {
             b'0'..=b'9' | b'-' | b'N' | b'I' => Kind::Number,
@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Follow it with [`Self::next_key`] until that gives `None`.
-    #[inline]
+    #[inline(always)]
     pub fn begin_object(&mut self) -> Result<()> {
         self.open(b'{', "an object")
     }
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The next key, whose value must then be read or skipped; `None` closes the object.
-    #[inline]
+    #[inline(always)]
     pub fn next_key(&mut self) -> Result<Option<&[u8]>> {
         if !self.next_member(b'}', "`,` or `}`")? {
             return Ok(None);
@@ -133,7 +133,7 @@ impl<'a> Reader<'a> {
 
     /// A shortcut to [`Self::next_key`] for a key that is likely: reads it if the next bytes are
     /// exactly `spelling`, which is `,"key":`. `false` says nothing about the next key.
-    #[inline]
+    #[inline(always)]
     pub fn eat_key(&mut self, spelling: &[u8]) -> bool {
         let spelling = spelling.get(usize::from(self.fresh)..).unwrap_or_default();
         let found = token::starts_with(self.window.bytes(), spelling);
@@ -151,7 +151,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Unescaped, but not checked for UTF-8.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Result<&[u8]> {
         if self.next_byte()? != b'"' {
             return Err(self.expected("a string"));
@@ -160,10 +160,13 @@ impl<'a> Reader<'a> {
         self.take_text(length, 0..length, escaped)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<Number> {
         self.next_byte()?;
-        let (length, number) = self.token(token::number)?;
+        let (length, number) = match token::plain_integer(self.window.bytes()) {
+            Some(integer) => integer,
+            None => self.token(token::number)?,
+        };
         self.window.consume(length);
         Ok(number)
     }
@@ -226,7 +229,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes over white space, and shows the byte after it.
-    #[inline]
+    #[inline(always)]
     fn next_byte(&mut self) -> Result<u8> {
         match *self.window.bytes() {
             [byte @ b'!'..=b'~', ..] => Ok(byte),
@@ -244,7 +247,7 @@ impl<'a> Reader<'a> {
         self.window.bytes().first().copied().ok_or_else(|| self.cut())
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(&mut self, bracket: u8, what: &'static str) -> Result<()> {
         if self.next_byte()? != bracket {
             return Err(self.expected(what));
@@ -258,7 +261,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_member(&mut self, closing: u8, what: &'static str) -> Result<bool> {
         let byte = self.next_byte()?;
         let fresh = std::mem::take(&mut self.fresh);
@@ -309,7 +312,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a token of `length` bytes, and gives the string that stands in quotes at `quoted`.
-    #[inline]
+    #[inline(always)]
     fn take_text(&mut self, length: usize, quoted: Range<usize>, escaped: bool) -> Result<&[u8]> {
         let offset = self.offset();
         let token = self.window.take(length);

@@ -15,6 +15,13 @@ pub enum Number {
     Real(f64),
 }
 
+impl From<u64> for Number {
+    #[inline]
+    fn from(value: u64) -> Self {
+        i64::try_from(value).map_or(Self::Uint(value), Self::Int)
+    }
+}
+
 impl Number {
     pub fn as_i64(self) -> Option<i64> {
         if let Self::Int(value) = self { Some(value) } else { None }
@@ -154,7 +161,7 @@ pub fn leading_digits(word: u64) -> (u64, usize) {
 
 /// An unsigned integer of 64 bits at most, if that is what `bytes` begin with.
 #[inline(always)]
-fn plain_integer(bytes: &[u8]) -> Option<(usize, u64)> {
+pub fn plain_integer(bytes: &[u8]) -> Option<(usize, Number)> {
     const POWERS: [u64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
     let (mut value, mut length) = leading_digits(word_at(bytes, 0)?);
     let mut count = length;
@@ -165,19 +172,11 @@ fn plain_integer(bytes: &[u8]) -> Option<(usize, u64)> {
         length += count;
     }
     let is_whole = count < 8 && !matches!(bytes.get(length)?, b'.' | b'e' | b'E');
-    (is_whole && (length == 1 || length > 1 && bytes[0] != b'0')).then_some((length, value))
-}
-
-#[inline(always)]
-pub fn number(bytes: &[u8]) -> Scanned<Number> {
-    match plain_integer(bytes) {
-        Some((length, value)) => Ok((length, i64::try_from(value).map_or(Number::Uint(value), Number::Int))),
-        None => any_number(bytes),
-    }
+    (is_whole && (length == 1 || length > 1 && bytes[0] != b'0')).then_some((length, Number::from(value)))
 }
 
 #[inline(never)]
-fn any_number(bytes: &[u8]) -> Scanned<Number> {
+pub fn number(bytes: &[u8]) -> Scanned<Number> {
     let (length, ()) = number_extent(bytes)?;
     let text = str::from_utf8(&bytes[..length]).unwrap_or_default();
     let number = text.parse().map(Number::Int).or_else(|_| text.parse().map(Number::Uint));

@@ -37,7 +37,7 @@ mod tag {
 impl Value {
     #[inline]
     pub fn unsigned(value: u64) -> Self {
-        Self::Number(i64::try_from(value).map_or(Number::Uint(value), Number::Int))
+        Self::Number(value.into())
     }
 
     /// Equal exactly when the values are.
