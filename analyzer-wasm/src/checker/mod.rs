@@ -24,6 +24,7 @@ use crate::formats::Detail;
 use crate::health::Rule;
 use crate::model::Trace;
 use crate::report::{CheckReport, FileReport, Status, TestReport};
+use crate::rules::Over;
 use crate::run_checks;
 use crate::verdict::{Outcome, Verdict};
 use schedule::{Scheduled, Work};
@@ -84,7 +85,9 @@ impl<'a> Checker<'a> {
 
     pub fn file(&self, file: &TestFile, trace: &Arc<Trace>) {
         let mut results = FileResults::default();
-        for rule in file.format.iter().flat_map(|format| format.rules) {
+        let readers = self.schedule.iter().filter(|scheduled| scheduled.reader_of(file).is_some());
+        let called: Vec<_> = readers.filter_map(|scheduled| Some(scheduled.expectation.rule()?.id)).collect();
+        for rule in file.format.iter().flat_map(|format| format.rules).filter(|rule| !called.contains(&rule.id)) {
             results.health.extend(rule.apply(trace).map(|verdict| rule_report(rule, self.settle(verdict, file))));
         }
         let subject = Subject::new(self.test, file, trace);
@@ -110,21 +113,27 @@ impl<'a> Checker<'a> {
         let mut checks: Vec<_> =
             run_checks::check(test).into_iter().map(|(rule, verdict)| rule_report(rule, verdict)).collect();
         checks.extend(results.values_mut().flat_map(|file| std::mem::take(&mut file.health)));
-        for (position, Scheduled { check, key, expectation, work }) in self.schedule.into_iter().enumerate() {
+        for (position, Scheduled { check, name, key, expectation, work }) in self.schedule.into_iter().enumerate() {
             let verdicts = match work {
                 Work::Decided(verdict) => vec![*verdict],
                 Work::Test(expectation) => expectation.check(test, check),
-                Work::Files(..) => {
+                Work::Files(reader, _) => {
                     let by_file = results.values_mut().filter_map(|file| file.expectations.remove(&position));
-                    combine(check.over.unwrap_or_default(), by_file.collect())
+                    match check.over.unwrap_or_default() {
+                        Over::Any if reader.is_one_claim() => combine::best_file(by_file),
+                        over => combine(over, by_file.collect()),
+                    }
                 }
             };
             checks.extend(verdicts.into_iter().map(|mut verdict| {
-                let name = match (&check.name, verdict.name.take()) {
+                let name = match (name, verdict.name.take()) {
                     (Some(check), Some(part)) => format!("{check}: {part}"),
-                    (check, part) => check.clone().or(part).unwrap_or_else(|| expectation.describe()),
+                    (check, part) => check.map(str::to_owned).or(part).unwrap_or_else(|| expectation.describe()),
                 };
-                check_report(key, name, verdict)
+                match expectation.rule() {
+                    Some(rule) => rule_report(rule, verdict.named(name)),
+                    None => check_report(key, name, verdict),
+                }
             }));
         }
         for check in &mut checks {

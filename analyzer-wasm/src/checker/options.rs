@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use tracevet_artifacts::bundle::Facts;
 
-use crate::rules::{LoadError, Rules, from_toml};
+use crate::expect::rocpd_rules::{RocpdRules, RuleFile};
+use crate::formats::json;
+use crate::rules::{Check, LoadError, OneOrMany, Pack, Rules};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -16,9 +18,23 @@ pub struct Options {
 }
 
 impl Options {
-    /// Adds the checks and waivers of a rules file.
+    /// Adds a built-in pack. `Err` says that there is none of that name.
+    pub fn add_pack(&mut self, name: &str) -> Result<(), String> {
+        self.rules.checks.push(Check { pack: Some(Pack::named(name)?), ..Check::default() });
+        Ok(())
+    }
+
+    /// Adds the checks and waivers of a TOML rules file, or a rocpd JSON rule file. The caller puts the
+    /// files that its checks name ([`Check::rule_files`]) into [`Self::rule_files`].
     pub fn add_rules(&mut self, name: &str, text: &str) -> Result<(), LoadError> {
-        let rules: Rules = from_toml(name, text)?;
+        if json::document_start(text.as_bytes()).starts_with(b"{") {
+            RuleFile::parse(text).map_err(|problem| LoadError::new(name, problem))?;
+            self.rule_files.insert(name.to_owned(), text.to_owned());
+            let rocpd_rules = Some(RocpdRules(OneOrMany(vec![name.to_owned()])));
+            self.rules.checks.push(Check { rocpd_rules, ..Check::default() });
+            return Ok(());
+        }
+        let rules = Rules::parse(name, text)?;
         if rules.checks.is_empty() && rules.allow.is_empty() {
             return Err(LoadError::new(name, "it holds no `[[check]]`, so it asserts nothing"));
         }

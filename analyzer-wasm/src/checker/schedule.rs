@@ -17,6 +17,7 @@ pub enum Work<'a> {
 
 pub struct Scheduled<'a> {
     pub check: &'a Check,
+    pub name: Option<&'a str>,
     pub key: &'static str,
     pub expectation: &'a dyn Expectation,
     pub work: Work<'a>,
@@ -39,17 +40,36 @@ pub fn of(test: &Test) -> Vec<Scheduled<'_>> {
     }
     let mut schedule = Vec::new();
     for check in &test.rules.checks {
-        let applies = applies(test, check);
-        for (key, expectation) in check.expectations().filter(|_| applies != Ok(false)) {
-            let work = match (&applies, expectation.scope()) {
-                (Err(unknown), _) => Work::Decided(Verdict::not_checked(unknown).into()),
-                (Ok(_), Scope::Test(expectation)) => Work::Test(expectation),
-                (Ok(_), Scope::Trace(expectation)) => files_for(test, check, expectation),
-            };
-            schedule.push(Scheduled { check, key, expectation, work });
-        }
+        add(test, check, check, &mut schedule);
     }
     schedule
+}
+
+/// Adds the expectations of `source`, which is `check` itself or a check of its pack.
+fn add<'a>(test: &'a Test, check: &'a Check, source: &'a Check, schedule: &mut Vec<Scheduled<'a>>) {
+    let applies = applies(test, check);
+    for (key, expectation) in source.expectations().filter(|_| applies != Ok(false)) {
+        let work = match (&applies, expectation.scope()) {
+            (Err(unknown), _) => Work::Decided(Verdict::not_checked(unknown).into()),
+            (Ok(_), Scope::Test(expectation)) => Work::Test(expectation),
+            (Ok(_), Scope::Trace(expectation)) => files_for(test, check, expectation),
+            (Ok(_), Scope::Checks(checks)) => {
+                let mut inner = Vec::new();
+                checks.iter().for_each(|source| add(test, check, source, &mut inner));
+                match inner.first().map(|first| &first.work) {
+                    // Without its file, a pack says so once.
+                    Some(Work::Decided(verdict)) if inner.iter().all(|each| matches!(each.work, Work::Decided(_))) => {
+                        Work::Decided(verdict.clone())
+                    }
+                    _ => {
+                        schedule.append(&mut inner);
+                        continue;
+                    }
+                }
+            }
+        };
+        schedule.push(Scheduled { check, name: source.name.as_deref(), key, expectation, work });
+    }
 }
 
 /// `Err` says what would have to be known.

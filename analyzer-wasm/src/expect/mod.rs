@@ -1,13 +1,13 @@
 //! Expectations: what this workload must show. Each kind is one key of a `[[check]]`.
 
 pub mod call;
-
 pub mod calls;
 pub mod counters;
 pub mod files;
 pub mod flows;
 mod near_misses;
 pub mod output;
+pub mod rocpd_rules;
 pub mod selector;
 pub mod slices;
 pub mod sql;
@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use crate::checker::{Test, TestFile};
 use crate::formats::Detail;
+use crate::health::Rule;
 use crate::model::Trace;
 use crate::rules::{Check, Count, OneOrMany};
 use crate::sql::{Session, SqlError};
@@ -52,6 +53,11 @@ pub trait Expectation: Sync {
     fn validate(&self) -> Result<(), String>;
 
     fn scope(&self) -> Scope<'_>;
+
+    /// The rule that it calls, whose id it is reported under. It replaces a health rule of that id.
+    fn rule(&self) -> Option<&'static Rule> {
+        None
+    }
 }
 
 pub enum Scope<'a> {
@@ -59,6 +65,8 @@ pub enum Scope<'a> {
     Trace(&'a dyn TraceExpectation),
     /// Reads the test as a whole: its file names, logs or record.
     Test(&'a dyn TestExpectation),
+    /// Stands for these checks, which take their files and conditions from the one that holds it.
+    Checks(&'a [Check]),
 }
 
 pub trait TraceExpectation: Sync {
@@ -71,6 +79,11 @@ pub trait TraceExpectation: Sync {
 
     fn detail(&self) -> Detail {
         Detail::NoArgs
+    }
+
+    /// Whether `any` needs one file in which all its verdicts hold, rather than a file for each.
+    fn is_one_claim(&self) -> bool {
+        false
     }
 
     /// Whether all its verdicts come from [`compare_count`], so that `sum` can add them.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Expectation, Scope, Subject, TraceExpectation};
 use crate::formats::Detail;
+use crate::formats::rocpd::without_environment;
 use crate::model::{Cell, SliceId, Trace};
 use crate::sql::{Session, SqlError, detail_for, to_json};
 use crate::text::counted;
@@ -40,7 +41,7 @@ impl Query {
         let mut violations = Violations::default();
         session.for_each_row(&self.0, |columns, cells| {
             violations.push(|| {
-                let values: Vec<_> = cells.iter().copied().map(to_json).collect();
+                let values: Vec<_> = cells.iter().map(|&cell| without_environment(trace, to_json(cell))).collect();
                 let pairs: Vec<_> =
                     columns.iter().zip(&values).map(|(column, value)| format!("{column} = {value}")).collect();
                 let row = Evidence::new(Place::Row { columns: columns.to_vec(), values }, pairs.join(", "));

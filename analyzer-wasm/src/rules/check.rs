@@ -91,9 +91,20 @@ check_with_kinds! {
     threads: expect::tracks::Threads,
     /// An SQLite query that returns the offending rows.
     sql: expect::sql::Query,
+    /// A Rust rule on the records of SDK JSON, called by its `id` with parameters.
+    rule: expect::call::Call,
+    /// rocprof-sys's JSON rule files, for each rocpd database.
+    rocpd_rules: expect::rocpd_rules::RocpdRules,
+    /// A built-in pack of checks, by its `name`, with values for its parameters.
+    pack: super::Pack,
 }
 
 impl Check {
+    /// The files whose text it needs in [`crate::checker::Test::rule_files`].
+    pub fn rule_files(&self) -> impl Iterator<Item = &str> {
+        self.rocpd_rules.iter().flat_map(|files| files.0.iter().map(String::as_str))
+    }
+
     /// Refuses a check that contradicts itself or can assert nothing. Loading one does this too.
     pub fn validate(&self) -> Result<(), String> {
         if let Some(format) = self.format.as_deref().filter(|&format| crate::formats::by_id(format).is_none()) {

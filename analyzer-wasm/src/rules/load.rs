@@ -27,6 +27,14 @@ impl LoadError {
         Self { file: file.to_owned(), message: message.into(), place: None }
     }
 
+    pub(super) fn of_toml(file: &str, text: &str, error: &toml::de::Error) -> Self {
+        let problem = Self::new(file, with_suggestion(error.message()));
+        match error.span() {
+            Some(span) => problem.at(text, span),
+            None => problem,
+        }
+    }
+
     /// Points at the bytes `span` of the file's `text`.
     pub fn at(self, text: &str, span: std::ops::Range<usize>) -> Self {
         let (before, after) = text.split_at(text.floor_char_boundary(span.start));
@@ -53,13 +61,7 @@ impl std::fmt::Display for LoadError {
 }
 
 pub fn from_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, LoadError> {
-    toml::from_str(text).map_err(|error| {
-        let problem = LoadError::new(file, with_suggestion(error.message()));
-        match error.span() {
-            Some(span) => problem.at(text, span),
-            None => problem,
-        }
-    })
+    toml::from_str(text).map_err(|error| LoadError::of_toml(file, text, &error))
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`".

@@ -4,6 +4,7 @@ mod check;
 mod count;
 mod load;
 mod matcher;
+mod pack;
 mod pattern;
 mod waiver;
 mod when;
@@ -15,6 +16,7 @@ pub use check::{Check, Over};
 pub use count::{Count, Time};
 pub use load::{LoadError, from_toml};
 pub use matcher::{Matcher, Short, Shorthand};
+pub use pack::{PACKS, Pack};
 pub use pattern::{Glob, OneOrMany, Regex};
 pub use waiver::Waiver;
 pub use when::{When, holds};
@@ -26,6 +28,9 @@ pub struct Rules {
     #[serde(rename = "check")]
     pub checks: Vec<Check>,
     pub allow: Vec<Waiver>,
+    /// Values that the file's checks refer to as `"$name"`.
+    #[serde(skip_serializing)]
+    pub parameters: pack::Parameters,
     /// What the runner expects of the run itself; a rules file has none.
     #[schemars(skip)]
     pub run: crate::run_checks::RunRules,

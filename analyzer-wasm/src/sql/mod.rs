@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::formats::Detail;
+use crate::formats::rocpd::{Database, quoted};
 use crate::model::{Cell, Trace};
 use crate::text::{nearest, number};
 use sandbox::Sandbox;
@@ -67,19 +68,28 @@ pub fn to_json(cell: Cell<'_>) -> Value {
 pub struct Session {
     connection: Connection,
     sources: Vec<Arc<Source>>,
+    /// The tables and views of a trace that is itself a database.
+    own_tables: Vec<String>,
     sandbox: Sandbox,
 }
 
 impl Session {
     pub fn new(trace: Arc<Trace>) -> Result<Self, SqlError> {
-        let mut connection = Connection::open_in_memory()?;
+        let database = trace.extra::<Database>();
+        let mut connection = match database {
+            Some(database) => database.connect().map_err(SqlError)?,
+            None => Connection::open_in_memory()?,
+        };
         let sources = Source::all(&trace);
-        for source in &sources {
+        // The last of a name wins, and a file's own stream must not replace a common table.
+        for source in sources.iter().rev() {
             vtab::register(&connection, source)?;
         }
         functions::register(&connection, &trace)?;
-        let sandbox = Sandbox::install(&mut connection, trace.records_read)?;
-        Ok(Self { connection, sources, sandbox })
+        let records = trace.records_read.max(database.map_or(0, Database::likely_rows));
+        let sandbox = Sandbox::install(&mut connection, records)?;
+        let own_tables = database.map(|database| database.names.clone()).unwrap_or_default();
+        Ok(Self { connection, sources, own_tables, sandbox })
     }
 
     /// Streams the rows of one statement, with its column names, and returns those names.
@@ -127,7 +137,12 @@ impl Session {
     /// Every table that a query can name.
     pub fn schema(&self) -> Vec<TableSchema> {
         let tables = self.sources.iter().map(|source| source.table());
-        tables.map(|table| TableSchema { name: table.name().to_owned(), columns: table.columns() }).collect()
+        let own = self.own_tables.iter().map(|name| {
+            let all = self.connection.prepare(&format!("SELECT * FROM {}", quoted(name)));
+            let columns = all.iter().flat_map(|all| all.column_names()).map(str::to_owned).collect();
+            TableSchema { name: name.clone(), columns }
+        });
+        tables.map(|table| TableSchema { name: table.name().to_owned(), columns: table.columns() }).chain(own).collect()
     }
 
     /// Whether the last query read `column` of `table`.

@@ -35,7 +35,7 @@ macro_rules! calls {
             /// Every rule that can be called.
             pub const RULES: &[&Rule] = &[$(&$rule),*];
 
-            pub fn rule(&self) -> &'static Rule {
+            fn called(&self) -> &'static Rule {
                 match self {
                     $(Self::$variant(_) => &$rule,)*
                 }
@@ -73,6 +73,10 @@ impl Expectation for Call {
 
     fn scope(&self) -> Scope<'_> {
         Scope::Trace(self)
+    }
+
+    fn rule(&self) -> Option<&'static Rule> {
+        Some(self.called())
     }
 }
 

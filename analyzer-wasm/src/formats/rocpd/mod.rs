@@ -55,12 +55,18 @@ pub struct Database {
     /// The names of its tables and views, in the file's order.
     pub names: Vec<String>,
     environments: Vec<String>,
+    file_bytes: u64,
 }
 
 impl Database {
     /// A new connection, whose `main` is this database. It cannot be written.
     pub fn connect(&self) -> Result<Connection, String> {
         self.storage.connect()
+    }
+
+    /// For the limit on a query's steps, when its tables are not ones that the decoder reads.
+    pub fn likely_rows(&self) -> u64 {
+        self.file_bytes / 64
     }
 }
 
@@ -85,8 +91,12 @@ pub fn without_environment(trace: &Trace, value: serde_json::Value) -> serde_jso
 
 fn decode(input: Input<'_>) -> Trace {
     let mut trace = Trace::default();
-    let mut database =
-        Database { storage: Storage::open(input, &mut trace), names: Vec::new(), environments: Vec::new() };
+    let mut database = Database {
+        storage: Storage::open(input, &mut trace),
+        names: Vec::new(),
+        environments: Vec::new(),
+        file_bytes: input.file.size(),
+    };
     if database.storage.unavailable().is_none() {
         let problems = read(&mut database, &mut trace, input.detail).unwrap_or_else(|error| vec![error]);
         // A cut explains whatever SQLite then finds.
@@ -106,7 +116,7 @@ fn read(database: &mut Database, trace: &mut Trace, detail: Detail) -> Result<Ve
     if schema.is_empty() {
         return Err("the database has no tables: its writer stopped early, or its -wal file is missing".to_owned());
     }
-    let Database { storage, names, environments } = database;
+    let Database { storage, names, environments, .. } = database;
     names.extend(schema.iter().map(|(name, _)| name.clone()));
     let tables = schema.iter().filter(|(_, is_table)| *is_table);
     let suffixes: Vec<_> = tables.filter_map(|(name, _)| name.strip_prefix("rocpd_info_process")).collect();
