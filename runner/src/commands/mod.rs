@@ -1,7 +1,9 @@
 //! The command line. Each command is a module with an `Args` and a `run`.
 
+mod check;
 mod completions;
 mod man;
+mod query;
 mod viewer;
 
 use clap::{Parser, Subcommand};
@@ -31,6 +33,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Args),
+    Query(query::Args),
     Viewer(viewer::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -39,6 +43,8 @@ enum Command {
 impl Cli {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self.command {
+            Command::Check(args) => check::run(args),
+            Command::Query(args) => query::run(args),
             Command::Viewer(args) => viewer::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Man(args) => man::run(args),

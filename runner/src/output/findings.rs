@@ -95,10 +95,10 @@ impl<'a> Finding<'a> {
         Self::all(checks.filter(|check| check.outcome == outcome))
     }
 
-    /// `slices: what should hold`
+    /// A rule's id, or an expectation's kind and name. A rule's title would read as the opposite of its failure.
     pub fn title(&self) -> String {
         match self.check.name.as_str() {
-            name if name.is_empty() || name == self.check.id => self.check.id.clone(),
+            name if name.is_empty() || name == self.check.id || self.check.id.contains('.') => self.check.id.clone(),
             name => format!("{}: {name}", self.check.id),
         }
     }
@@ -123,17 +123,20 @@ impl<'a> Finding<'a> {
 
     pub fn details(&self) -> Vec<Detail> {
         let check = self.check;
-        let mut details = vec![(if check.outcome == Outcome::Error { "broken" } else { "failed" }, self.title())];
+        let label = if check.outcome == Outcome::Error { "broken" } else { "failed" };
+        let mut details =
+            vec![(label, format!("{}: {}", check.id, check.message)), ("should hold", check.name.clone())];
         details.extend(check.file.clone().map(|file| ("file", file)));
-        if !self.others.is_empty() {
-            details.push(("also in", some_of(self.others.iter().map(|other| other.file.as_deref().unwrap_or("-")))));
-        }
-        details.push(("problem", check.message.clone()));
         details.extend(self.comparison());
         details.extend(evidence_details(&check.evidence));
         let shown = check.evidence.len().min(EVIDENCE_SHOWN) as u64;
         if shown > 0 && check.violations > shown {
             details.push(("", format!("and {} more", number(check.violations - shown))));
+        }
+        let also = |other: &&CheckReport| format!("{}: {}", other.file.as_deref().unwrap_or_default(), other.message);
+        details.extend(self.others.iter().take(NAMES_SHOWN).map(|other| ("also in", also(other))));
+        if self.others.len() > NAMES_SHOWN {
+            details.push(("", format!("and {}", counted((self.others.len() - NAMES_SHOWN) as u64, "more file"))));
         }
         details.extend(check.cause.clone().map(|cause| ("why", cause)));
         details.extend(check.remedy.clone().map(|remedy| ("remedy", remedy)));
@@ -184,7 +187,7 @@ fn shell_line(command: &[String]) -> String {
 
 fn evidence_details(evidence: &[Evidence]) -> impl Iterator<Item = Detail> {
     evidence.iter().take(EVIDENCE_SHOWN).flat_map(|evidence| {
-        let partner = evidence.partner.as_deref().map(|partner| ("against", describe(partner)));
+        let partner = evidence.partner.as_deref().map(|partner| ("beside", describe(partner)));
         std::iter::once(("evidence", describe(evidence))).chain(partner)
     })
 }
@@ -195,6 +198,7 @@ fn describe(evidence: &Evidence) -> String {
             let length = dur.map_or_else(String::new, |dur| format!(" for {}", duration(dur)));
             format!("slice \"{}\" on {} at ts {ts}{length}", clipped(name), clipped(track))
         }
+        Place::Span { ts, dur: 0, .. } => format!("ts {ts}"),
         Place::Span { ts, dur, .. } => format!("{} from ts {ts}", duration(*dur)),
         Place::Bytes { offset, .. } => format!("byte {}", number(*offset)),
         Place::Line { line, text } => format!("line {line} \"{}\"", clipped(text)),

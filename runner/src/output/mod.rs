@@ -7,6 +7,7 @@ pub mod html;
 mod junit;
 mod markdown;
 mod progress;
+pub mod rows;
 pub mod style;
 mod terminal;
 
@@ -16,9 +17,11 @@ use anyhow::Context;
 use tracevet_analyzer::report::Report;
 
 pub use files::Artifacts;
+pub use findings::some_of;
 pub use progress::Progress;
 
 use crate::exit::Exit;
+use style::{WARN, inert};
 
 /// The flags of every command that ends in a report.
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -48,6 +51,10 @@ pub fn finish(report: &Report, artifacts: Option<Artifacts<'_>>, args: ReportArg
         to_stdout(text)?;
     }
     page.map(|_| report.outcome.into())
+}
+
+pub fn warn(text: &str) {
+    let _: io::Result<()> = writeln!(anstream::stderr(), "{WARN}warning:{WARN:#} {}", inert(text));
 }
 
 /// Writes text to stdout, without its colours unless a terminal wants them.

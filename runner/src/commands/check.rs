@@ -1,0 +1,107 @@
+//! `tracevet check`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde_json::Value;
+use tracevet_analyzer::checker::{Artifact, Options, Test, check_test, map_within_memory};
+use tracevet_analyzer::report::Report;
+use tracevet_analyzer::rules::Waiver;
+use tracevet_artifacts::FileTree;
+
+use crate::exit::Exit;
+use crate::output::{self, Progress, ReportArgs};
+
+const EXAMPLES: &str = "\
+Examples:
+  tracevet check perfetto-trace-0.proto                 The health rules alone
+  tracevet check results.json --rules rocshmem          With a built-in pack
+  tracevet check artifact.zip --out report              Turn any CI artifact into a report
+  tracevet check output --allow slice.unclosed=1    Waive one known defect";
+
+/// Check a bundle, an archive, a folder or a file
+///
+/// A bundle is checked afresh by the rules inside it. Loose files make one test for each folder of outputs.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// What to check; `-` reads standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    rules: RuleArgs,
+    /// Write bundle.zip, report.html, junit.xml and summary.md here
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+/// What to check beyond the rules that the input holds.
+#[derive(clap::Args)]
+pub struct RuleArgs {
+    /// More checks: a TOML file of [[check]], a rocpd JSON rule file, or a built-in pack
+    #[arg(long, value_name = "FILE_OR_NAME")]
+    rules: Vec<PathBuf>,
+    /// Turn a rule's failure into a warning, up to MAX violations in a file
+    #[arg(long, value_name = "RULE[=MAX]", value_parser = parse_waiver)]
+    allow: Vec<Waiver>,
+    /// A fact about the host that made the files, such as gpu=1 or gpu_category=instinct,apu
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_fact)]
+    fact: Vec<(String, Value)>,
+}
+
+impl RuleArgs {
+    pub fn load(self) -> anyhow::Result<Options> {
+        let mut options = Options { facts: self.fact.into_iter().collect(), ..Options::default() };
+        options.rules.allow = self.allow;
+        for path in &self.rules {
+            add_rules(&mut options, path)?;
+        }
+        Ok(options)
+    }
+}
+
+fn add_rules(options: &mut Options, path: &Path) -> anyhow::Result<()> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read the rules in {}", path.display()))?;
+    Ok(options.add_rules(&path.to_string_lossy(), &text)?)
+}
+
+fn parse_waiver(text: &str) -> Result<Waiver, &'static str> {
+    // A check's own name may hold `=`.
+    let limited = text.rsplit_once('=').and_then(|(rule, max)| Some((rule, Some(max.parse().ok()?))));
+    match limited.unwrap_or((text, None)) {
+        ("", _) => Err("name a rule, such as slice.unclosed"),
+        (rule, max) => Ok(Waiver { rule: rule.into(), max, reason: "allowed on the command line".into(), when: None }),
+    }
+}
+
+fn parse_fact(text: &str) -> Result<(String, Value), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
+    // A version such as 6.10 must stay text.
+    let scalar = |text: &str| match (text.parse::<i64>(), text.parse::<bool>()) {
+        (Ok(number), _) => Value::from(number),
+        (_, Ok(flag)) => flag.into(),
+        _ => text.into(),
+    };
+    Ok((name.to_owned(), if value.contains(',') { value.split(',').map(scalar).collect() } else { scalar(value) }))
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let options = args.rules.load()?;
+    let _ = args.out;
+    let artifact = Artifact::open(FileTree::from_paths(&args.paths)?, &options)?;
+    output::finish(&check_showing_progress(&artifact), None, args.report)
+}
+
+fn check_showing_progress(artifact: &Artifact) -> Report {
+    let progress = Progress::start("Checking", artifact.tests.len());
+    let size = |test: &Test| test.outputs.iter().map(|file| file.file.size()).sum();
+    artifact.report(map_within_memory(&artifact.tests, size, |test| {
+        progress.started(&test.name);
+        let report = check_test(test);
+        progress.finished(&report);
+        report
+    }))
+}

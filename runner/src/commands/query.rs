@@ -1,0 +1,121 @@
+//! `tracevet query`
+
+use std::io::{self, Write};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use tracevet_analyzer::checker::{Artifact, Options, Test, TestFile};
+use tracevet_analyzer::formats::FORMATS;
+use tracevet_analyzer::model::Trace;
+use tracevet_analyzer::rules::Glob;
+use tracevet_analyzer::sql::{self, Session};
+use tracevet_artifacts::FileTree;
+
+use crate::exit::Exit;
+use crate::output::rows::{Csv, Json, RowWriter, Table};
+use crate::output::style::{NAME, inert};
+use crate::output::{self, some_of};
+
+const EXAMPLES: &str = "\
+Examples:
+  tracevet query trace.proto                            List the tables
+  tracevet query trace.proto 'SELECT name, COUNT(*), SUM(dur) FROM slice GROUP BY name'
+  tracevet query bundle.zip --file 'mpi-sampling/*-2.proto' --json 'SELECT * FROM thread'";
+
+/// Run an SQL query on a trace or a database
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A file, or a folder, archive or bundle that holds it
+    path: PathBuf,
+    /// One read-only SQLite statement; without it, the tables and their columns are listed
+    #[arg(allow_hyphen_values = true)]
+    sql: Option<String>,
+    /// Which of several files to read, as a glob on FILE or TEST/FILE
+    #[arg(long, value_name = "GLOB", value_parser = |text: &str| Glob::try_from(text.to_owned()))]
+    file: Option<Glob>,
+    /// Print {"columns": […], "rows": [[…]]}, with exact numbers
+    #[arg(long, requires = "sql")]
+    json: bool,
+    /// Print CSV
+    #[arg(long, requires = "sql", conflicts_with = "json")]
+    csv: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let artifact = Artifact::open(FileTree::from_paths(std::slice::from_ref(&args.path))?, &Options::default())?;
+    let (test, file) = choose(&artifact, &args.path, args.file.as_ref())?;
+    let detail = sql::detail_for(args.sql.as_deref().unwrap_or_default());
+    let trace = test.decode(file, detail).context("the file is in no known format")?;
+    warn_of_damage(file, &trace);
+    let session = Session::new(Arc::new(trace))?;
+    match &args.sql {
+        None => output::to_stdout(|out| write_schema(out, &session))?,
+        Some(sql) if args.json => print_rows(&session, sql, Json::default())?,
+        Some(sql) if args.csv => print_rows(&session, sql, Csv::default())?,
+        Some(sql) => print_rows(&session, sql, Table::default())?,
+    }
+    Ok(Exit::Success)
+}
+
+/// The file that `path` names, or else the only one in the format that checks prefer.
+fn choose<'a>(artifact: &'a Artifact, path: &Path, glob: Option<&Glob>) -> anyhow::Result<(&'a Test, &'a TestFile)> {
+    let full_name = |&(test, file): &(&Test, &TestFile)| format!("{}/{}", test.name, file.name);
+    let files = artifact.tests.iter().flat_map(|test| test.outputs.iter().map(move |file| (test, file)));
+    let readable: Vec<_> = files.filter(|(_, file)| file.format.is_some()).collect();
+    let mut chosen = readable.clone();
+    // Opening a file also brings in its siblings, such as the trace beside an SDK's JSON.
+    let is_named = |file: &TestFile| path.file_name().is_some_and(|name| *name == *file.name);
+    match glob {
+        Some(glob) => chosen.retain(|pair| glob.matches(&pair.1.name) || glob.matches(&full_name(pair))),
+        None if readable.iter().any(|(_, file)| is_named(file)) => chosen.retain(|(_, file)| is_named(file)),
+        None => {}
+    }
+    let rank = |file: &TestFile| FORMATS.iter().position(|format| file.format.is_some_and(|own| own.id == format.id));
+    let best = chosen.iter().map(|(_, file)| rank(file)).min();
+    chosen.retain(|(_, file)| Some(rank(file)) == best);
+    let (path, names) = (path.display(), |files: &[(&Test, &TestFile)]| some_of(files.iter().map(full_name)));
+    match chosen[..] {
+        [only] => Ok(only),
+        [] if readable.is_empty() => bail!("{path} holds nothing in a known format"),
+        [] => bail!("--file matches nothing in {path}, which holds {}", names(&readable)),
+        _ => bail!("{path} holds several files; choose one with --file: {}", names(&chosen)),
+    }
+}
+
+/// Rows from half a file must not look like rows from a whole one.
+fn warn_of_damage(file: &TestFile, trace: &Trace) {
+    let rules = file.format.iter().flat_map(|format| format.rules);
+    let found = rules.filter(|rule| trace.findings.contains_key(rule.id)).filter_map(|rule| rule.apply(trace));
+    for verdict in found.filter(|verdict| verdict.outcome.is_failure()) {
+        output::warn(&format!("{}: {}", file.name, verdict.message));
+    }
+}
+
+fn write_schema(out: &mut dyn Write, session: &Session) -> io::Result<()> {
+    for table in session.schema() {
+        writeln!(out, "{NAME}{}{NAME:#}({})", inert(&table.name), inert(&table.columns.join(", ")))?;
+    }
+    Ok(())
+}
+
+fn print_rows(session: &Session, sql: &str, mut writer: impl RowWriter) -> anyhow::Result<()> {
+    let mut failure = None;
+    output::data_to_stdout(|out| {
+        let mut written = Ok(());
+        let columns = session.for_each_row(sql, |columns, cells| {
+            written = writer.row(out, columns, cells);
+            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        match columns {
+            Ok(columns) => written.and_then(|()| writer.finish(out, &columns)),
+            Err(error) => {
+                failure = Some(error);
+                Ok(())
+            }
+        }
+    })?;
+    failure.map_or(Ok(()), |error| Err(error).context("the query failed"))
+}
