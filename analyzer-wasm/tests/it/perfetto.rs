@@ -1,0 +1,234 @@
+//! Decoding Perfetto traces, and their health rules.
+
+use std::io::Write;
+
+use serde_json::json;
+use tracevet_analyzer::report::Report;
+use tracevet_analyzer::verdict::{Outcome, Place};
+
+use crate::support::{check, find, ids, query};
+use crate::trace_builder::{Proto, TraceBuilder, flow, int_arg, proto, text_arg};
+
+const NAMES: &str = "SELECT name FROM slice ORDER BY ts";
+
+fn healthy() -> TraceBuilder {
+    TraceBuilder::new().slice("init", 0..5).slice("solve", 5..9)
+}
+
+fn report(trace: TraceBuilder) -> Report {
+    check(&[("run.pftrace", &trace.finish())], "")
+}
+
+/// Asserts that `rule` is the one failure, and that its message has `words`.
+#[track_caller]
+fn assert_fails(trace: TraceBuilder, rule: &str, words: &str) {
+    let report = report(trace);
+    assert_eq!(ids(&report, Outcome::Fail), [rule]);
+    let failure = find(&report, rule);
+    assert!(failure.message.contains(words), "{}", failure.message);
+    assert!(!failure.evidence.is_empty() && failure.cause.is_some() && failure.remedy.is_some());
+}
+
+#[track_caller]
+fn assert_warns(trace: TraceBuilder, rule: &str) {
+    let report = report(trace);
+    assert_eq!((ids(&report, Outcome::Fail), ids(&report, Outcome::Warn)), (vec![], vec![rule]));
+}
+
+fn stats(buffer: Proto) -> Proto {
+    proto().bytes(35, proto().bytes(1, buffer.int(12, 65_536)))
+}
+
+fn session_start(trace: TraceBuilder) -> TraceBuilder {
+    trace.packet(proto().bytes(33, "")).packet(proto().int(8, 0).bytes(69, proto().int(2, 1)))
+}
+
+#[test]
+fn a_healthy_trace_passes_every_rule() {
+    let report = report(session_start(healthy()).packet(stats(proto())));
+    assert_eq!(report.outcome.as_str(), "pass");
+    assert!(report.tests[0].checks.iter().all(|check| check.outcome == Outcome::Pass));
+}
+
+#[test]
+fn events_out_of_order_are_sorted_before_they_are_paired() {
+    let trace = TraceBuilder::new().slice("inner", 2..3).slice("outer", 1..9).finish();
+    let rows = query(&trace, "SELECT name, ts, dur, depth FROM slice ORDER BY ts");
+    assert_eq!(rows, json!([["outer", 1, 8, 0], ["inner", 2, 1, 1]]));
+}
+
+#[test]
+fn an_ends_arguments_join_its_begins() {
+    let begin = int_arg("size", 4).raw(text_arg("path", "a"));
+    let trace = TraceBuilder::new().begin_with("read", 1, begin).event(2, int_arg("size", 8).int(9, 2)).finish();
+    let rows = query(&trace, "SELECT key, int_value, string_value FROM args ORDER BY key");
+    assert_eq!(rows, json!([["debug.path", null, "a"], ["debug.size", 8, null]]));
+}
+
+#[test]
+fn a_flow_links_slices_on_two_threads() {
+    let launch = TraceBuilder::new().slice_with("launch", 1..2, flow(7));
+    let trace = launch.thread(2, "gpu").slice_with("kernel", 3..4, flow(7)).slice_with("alone", 5..6, flow(8)).finish();
+    let sql = "SELECT o.name, i.name FROM flow JOIN slice o ON o.id = slice_out JOIN slice i ON i.id = slice_in";
+    assert_eq!(query(&trace, sql), json!([["launch", "kernel"]]));
+}
+
+#[test]
+fn siblings_of_one_name_share_a_track_unless_they_overlap() {
+    let queue = |trace: TraceBuilder, uuid| trace.track(uuid, proto().int(5, 1).bytes(2, "queue"));
+    let trace = queue(queue(queue(TraceBuilder::new(), 10).slice("a", 0..5), 11).slice("b", 5..9), 12).slice("c", 6..7);
+    let sql = "SELECT group_concat(name) FROM slice GROUP BY track_id";
+    assert_eq!(query(&trace.finish(), sql), json!([["a,b"], ["c"]]));
+}
+
+#[test]
+fn a_name_may_be_interned_after_its_first_use() {
+    let name = proto().bytes(12, proto().bytes(2, proto().int(1, 900).bytes(2, "late")));
+    let trace = TraceBuilder::new().event(1, proto().int(9, 3).int(10, 900)).packet(name);
+    assert_eq!(query(&trace.clone().finish(), NAMES), json!([["late"]]));
+    assert_eq!(report(trace).outcome.as_str(), "pass");
+}
+
+#[test]
+fn gzip_and_compressed_packets_give_the_same_slices() {
+    let plain = healthy().finish();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&plain).and(zlib.write_all(&plain)).unwrap();
+    let zstd = ruzstd::encoding::compress_to_vec(&plain[..], ruzstd::encoding::CompressionLevel::Fastest);
+    let batch = |field, packed: &[u8]| proto().bytes(1, proto().bytes(field, packed)).0;
+    for packed in [gzip.finish().unwrap(), batch(50, &zlib.finish().unwrap()), batch(133, &zstd)] {
+        assert_eq!(query(&packed, NAMES), json!([["init"], ["solve"]]));
+    }
+}
+
+#[test]
+fn a_batch_that_does_not_unpack_is_damage() {
+    assert_fails(healthy().packet(proto().bytes(50, "not zlib")), "file.damaged", "does not unpack");
+}
+
+#[test]
+fn a_cut_trace_keeps_its_earlier_slices() {
+    let bytes = healthy().finish();
+    let cut = &bytes[..bytes.len() - 1];
+    assert_eq!(query(cut, "SELECT name, dur FROM slice ORDER BY ts"), json!([["init", 5], ["solve", -1]]));
+    assert_eq!(ids(&check(&[("cut", cut)], ""), Outcome::Fail), ["file.truncated", "slice.unclosed"]);
+}
+
+#[test]
+fn a_cut_between_packets_shows_in_the_missing_statistics() {
+    assert_fails(session_start(healthy()), "file.truncated", "before the statistics");
+    let first_rank_cut = session_start(session_start(healthy())).packet(stats(proto()));
+    assert_fails(first_rank_cut, "file.truncated", "before the statistics");
+}
+
+#[test]
+fn decoding_resumes_after_damage() {
+    for junk in [&[0xff; 40][..], &[0; 40], &[0x0a, 0xff, 0xff, 0x7f]] {
+        let trace = healthy().raw(junk).slice("later", 10..11);
+        assert_eq!(query(&trace.clone().finish(), NAMES), json!([["init"], ["solve"], ["later"]]));
+        assert_fails(trace, "file.damaged", &format!("byte {}", healthy().finish().len()));
+    }
+}
+
+#[test]
+fn an_empty_trace_fails_and_an_unrelated_file_is_only_listed() {
+    assert_fails(TraceBuilder::new(), "trace.empty", "no slices");
+    assert_eq!(ids(&check(&[("perfetto-trace-0.proto", b"")], ""), Outcome::Fail), ["trace.empty"]);
+    let unrelated = check(&[("schema.proto", b"\nsyntax = \"proto3\";\n")], "");
+    assert_eq!((unrelated.outcome.as_str(), unrelated.unrecognised), ("skip", vec!["schema.proto".to_owned()]));
+}
+
+#[test]
+fn a_full_buffer_of_either_policy_is_data_loss() {
+    assert_fails(
+        healthy().packet(stats(proto().int(18, 3))),
+        "trace.data-loss",
+        "64.0 KiB trace buffer filled and discarded 3",
+    );
+    assert_fails(healthy().packet(stats(proto().int(3, 2))), "trace.data-loss", "overwrote 2");
+    assert_fails(healthy().packet(stats(proto().int(19, 1))), "trace.data-loss", "outran");
+    assert_fails(healthy().packet(proto().bytes(35, proto().int(15, 2))), "trace.data-loss", "final flush");
+}
+
+#[test]
+fn the_time_that_a_full_buffer_lost_is_evidence() {
+    let stopped = proto().int(8, 100).bytes(69, proto().int(5, 1));
+    let report = report(session_start(healthy()).packet(stopped).packet(stats(proto().int(18, 1))));
+    let lost = find(&report, "trace.data-loss").evidence[0].partner.as_ref().unwrap();
+    assert_eq!(lost.place, Place::Span { track_id: None, ts: 9, dur: 91 });
+}
+
+#[test]
+fn one_ranks_loss_is_not_hidden_by_the_next_rank() {
+    let merged = session_start(session_start(healthy()).packet(stats(proto().int(18, 1)))).packet(stats(proto()));
+    assert_fails(merged, "trace.data-loss", "discarded 1");
+}
+
+#[test]
+fn dropped_packets_and_lost_state_are_data_loss() {
+    assert_fails(healthy().packet(proto().int(42, 1).int(13, 1)), "trace.data-loss", "lost packets");
+    let headless = proto().int(10, 2).int(42, 1).int(13, 2).int(8, 1).bytes(11, proto().int(9, 3));
+    assert_fails(healthy().packet(headless), "trace.data-loss", "1 packet of writer 2");
+}
+
+#[test]
+fn a_sequence_id_that_the_next_rank_reuses_is_no_loss() {
+    let reused = healthy().packet(proto().int(42, 1).int(87, 1).int(13, 1));
+    assert_eq!(report(reused).outcome.as_str(), "pass");
+}
+
+#[test]
+fn an_unclosed_slice_fails_and_the_remedy_shows_its_waiver() {
+    assert_fails(healthy().begin("exit", 10), "slice.unclosed", "`exit` never ends");
+    let trace = healthy().begin("exit", 10).finish();
+    let remedy = find(&check(&[("t", &trace)], ""), "slice.unclosed").remedy.clone().unwrap();
+    let waived = check(&[("t", &trace)], &remedy[remedy.find("allow =").unwrap()..]);
+    assert_eq!((waived.outcome.as_str(), ids(&waived, Outcome::Warn)), ("pass", vec!["slice.unclosed"]));
+}
+
+#[test]
+fn a_surplus_end_fails_unless_it_is_an_mpi_ranks_only_one() {
+    assert_fails(healthy().end(10), "slice.stray-end", "main 1 has no begin");
+    let rank = healthy().slice("MPI_Init", 10..11).end(12);
+    assert_warns(rank.clone(), "perfetto.quirk");
+    assert_fails(rank.end(13), "slice.stray-end", "1 more");
+}
+
+#[test]
+fn ids_that_are_never_defined_fail() {
+    let instant = || proto().int(9, 3);
+    assert_fails(healthy().event(10, instant().int(10, 7)), "trace.unresolved-id", "name 7");
+    assert_fails(healthy().event(10, instant().int(3, 7)), "trace.unresolved-id", "category 7");
+    assert_fails(healthy().event(10, proto().int(9, 4)), "trace.unresolved-id", "counter track 1");
+    assert_fails(healthy().track(5, proto().int(5, 99)).slice("orphan", 1..2), "trace.unresolved-id", "parent 99");
+    assert_fails(healthy().track(5, proto().int(5, 5)).slice("loop", 1..2), "trace.unresolved-id", "parent 5");
+    let snapshot = proto().bytes(6, proto().bytes(1, proto().int(1, 6).int(2, 0)));
+    let foreign = proto().int(8, 1).int(58, 200).bytes(11, instant());
+    assert_fails(healthy().packet(snapshot).packet(foreign), "trace.unresolved-id", "clock 200");
+}
+
+#[test]
+fn an_event_with_no_usable_time_fails() {
+    assert_fails(healthy().packet(proto().bytes(11, proto().int(9, 3))), "perfetto.invalid-event", "no timestamp");
+    assert_fails(healthy().event(u64::MAX, proto().int(9, 3)), "perfetto.invalid-event", "negative");
+}
+
+#[test]
+fn quirks_of_healthy_profilers_only_warn() {
+    assert_warns(healthy().raw(&[0]).slice("later", 10..11), "perfetto.quirk");
+    assert_warns(healthy().counter(9, "bytes", &[1.0]).event(u64::MAX, proto().int(9, 4)), "perfetto.quirk");
+}
+
+#[test]
+fn a_slice_cut_short_by_its_parents_end_warns() {
+    let crossed = healthy().begin("outer", 10).begin("inner", 11).event(12, proto().int(9, 2).bytes(23, "outer"));
+    assert_warns(crossed.slice("next", 20..21), "slice.crossed");
+}
+
+#[test]
+fn packets_of_other_kinds_are_counted() {
+    let trace = healthy().packet(proto().bytes(1, "")).packet(proto().bytes(1, ""));
+    assert_warns(trace.clone(), "trace.undecoded");
+    assert_eq!(find(&report(trace), "trace.undecoded").message, "not decoded: 2 packets with TracePacket field 1");
+}

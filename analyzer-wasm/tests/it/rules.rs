@@ -1,0 +1,181 @@
+//! Loading rules, picking and combining files, logs, and waivers.
+
+use tracevet_analyzer::checker::{Artifact, Options};
+use tracevet_analyzer::report::Report;
+use tracevet_analyzer::verdict::{Outcome, Place};
+
+use crate::support::{check, checks, find, ids, tree};
+use crate::trace_builder::TraceBuilder;
+
+fn steps(count: u64) -> Vec<u8> {
+    (1..=count)
+        .fold(TraceBuilder::new().slice("main", 0..1), |trace, step| trace.slice("step", step..step + 1))
+        .finish()
+}
+
+/// Two ranks with 2 and 0 steps, their merged trace, a log and an empty file.
+fn run(rules: &str) -> Report {
+    let log = "\u{feff}\x1b[32mstart\x1b[0m\r\nrank 0 done\r\nrank 1 done\r\nWARNING: slow\r\n";
+    let (busy, idle) = (steps(2), steps(0));
+    let files: [(&str, &[u8]); _] = [
+        ("run/trace-0.proto", &busy),
+        ("run/trace-1.proto", &idle),
+        ("run/merged.proto", &busy),
+        ("run/output.log", log.as_bytes()),
+        ("run/notes/empty.txt", b""),
+    ];
+    check(&files, rules)
+}
+
+/// The file and outcome of each verdict of the check's first key.
+fn verdicts(check: &str) -> Vec<String> {
+    let report = run(&format!("[[check]]\n{check}"));
+    let own = checks(&report).filter(|verdict| check.starts_with(&verdict.id));
+    own.map(|verdict| format!("{} {}", verdict.file.as_deref().unwrap_or("-"), verdict.outcome.as_str())).collect()
+}
+
+fn refusal(rules: &str) -> String {
+    Options::default().add_rules("rules.toml", rules).unwrap_err().to_string()
+}
+
+#[test]
+fn a_check_holds_for_each_rank_and_skips_the_merged_trace() {
+    assert_eq!(verdicts("slices = 'step'"), ["trace-0.proto pass", "trace-1.proto fail"]);
+    assert_eq!(verdicts("slices = 'step'\nfile = 'merged.*'"), ["merged.proto pass"]);
+}
+
+#[test]
+fn any_and_sum_are_asked_for() {
+    assert_eq!(verdicts("slices = 'step'\nover = 'any'"), ["trace-0.proto pass"]);
+    assert_eq!(verdicts("slices = 'stop'\nover = 'any'"), ["trace-0.proto fail"]);
+    assert_eq!(
+        verdicts("slices = [{ name = 'main', count = 2 }, { name = 'step', count = 4 }]\nover = 'sum'"),
+        ["- pass", "- fail"]
+    );
+    assert_eq!(verdicts("slices = { category = 'hots', count = 0 }\nover = 'sum'"), ["trace-1.proto not-checked"]);
+}
+
+#[test]
+fn a_check_whose_file_is_missing_fails() {
+    assert_eq!(verdicts("slices = { count = 0 }\nfile = 'trace-2.proto'"), ["- fail"]);
+    assert_eq!(verdicts("output = { forbid = 'x' }\nfile = 'absent.txt'"), ["- fail"]);
+}
+
+#[test]
+fn a_check_that_depends_on_what_is_unknown_is_not_checked() {
+    assert_eq!(verdicts("slices = 'stop'\nmodes = ['sampling']"), ["- not-checked"]);
+    assert_eq!(verdicts("slices = 'stop'\nwhen = { gpu = 1 }"), ["- not-checked"]);
+}
+
+#[test]
+fn a_check_applies_when_the_facts_say_so() {
+    let fails_with = |gpus: u64| {
+        let mut options = Options { facts: [("gpu".to_owned(), gpus.into())].into(), ..Options::default() };
+        options.add_rules("rules.toml", "[[check]]\nslices = 'stop'\nwhen = { gpu = 1 }").unwrap();
+        !ids(&Artifact::open(tree(&[("t", &steps(1))]), &options).unwrap().check(), Outcome::Fail).is_empty()
+    };
+    assert_eq!((fails_with(0), fails_with(2)), (false, true));
+}
+
+#[test]
+fn files_are_counted_and_must_have_content() {
+    assert_eq!(
+        verdicts("files = [{ glob = 'trace-*.proto', count = 2 }, { glob = '*.txt', count = 0 }]"),
+        ["- pass"; 2]
+    );
+    assert_eq!(verdicts("files = ['*.db', { glob = '*.log', count = 0 }, '**/*.txt']"), ["- fail"; 3]);
+    assert_eq!(verdicts("files = { glob = '**/*.txt', allow_empty = true }"), ["- pass"]);
+}
+
+#[test]
+fn output_is_matched_as_a_terminal_shows_it() {
+    let outcome = |keys: &str| find(&run(&format!("[[check]]\noutput = {{ {keys} }}")), "output").outcome;
+    for keys in
+        ["match = ['^start$', 'rank 1']", "match = 'done$', count = 2", "match = '(?s)start.*slow'", "forbid = 'ERROR'"]
+    {
+        assert_eq!(outcome(keys), Outcome::Pass, "{keys}");
+    }
+    for keys in [
+        "match = ['start', 'rank 2']",
+        "match = 'done', count = 3",
+        "match = 'start.*slow'",
+        "match = 'a', phase = 'run'",
+    ] {
+        assert_eq!(outcome(keys), Outcome::Fail, "{keys}");
+    }
+    let report = run("[[check]]\noutput = { forbid = 'WARN' }");
+    assert_eq!(find(&report, "output").evidence[0].place, Place::Line { line: 4, text: "WARNING: slow".to_owned() });
+}
+
+#[test]
+fn a_log_longer_than_one_block_loses_and_repeats_no_match() {
+    let log = format!("{} mark\n", "x".repeat(994)).repeat(20_000) + "last\n";
+    let rules = "[[check]]\noutput = { match = 'mark\\n', count = 20000, forbid = '^last' }";
+    let report = check(&[("t", &steps(1)), ("run.log", log.as_bytes())], rules);
+    assert_eq!(ids(&report, Outcome::Fail), ["output"]);
+    assert_eq!(find(&report, "output").evidence[0].place, Place::Line { line: 20_001, text: "last".to_owned() });
+}
+
+#[test]
+fn a_waiver_covers_its_rule_up_to_its_maximum() {
+    let waived = |waiver: &str| {
+        let rules =
+            format!("allow = [{{ {waiver}, reason = 'known' }}]\n[[check]]\nname = 'few'\nslices = {{ count = 1 }}");
+        find(&check(&[("t", &steps(2))], &rules), "slices").clone()
+    };
+    assert_eq!(waived("rule = 'few', max = 2").waived.as_deref(), Some("known"));
+    assert_eq!(waived("rule = 'slices'").outcome, Outcome::Warn);
+    assert_eq!(waived("rule = 'few', max = 1").outcome, Outcome::Fail);
+    assert_eq!(waived("rule = 'fe'").outcome, Outcome::Fail);
+}
+
+#[test]
+fn an_unused_waiver_warns() {
+    let report = run("allow = [{ rule = 'slice.unclosd', reason = 'known' }]");
+    assert_eq!(ids(&report, Outcome::Warn), ["waiver.unused"]);
+    assert!(find(&report, "waiver.unused").message.ends_with("did you mean `slice.unclosed`?"));
+}
+
+#[test]
+fn an_unknown_key_shows_its_line_and_the_nearest_right_key() {
+    let expected = "rules.toml:2:12: unknown key `catgory`; did you mean `category`?\n \
+                    2 | slices = { catgory = 'hip' }\n   |            ^^^^^^^";
+    assert_eq!(refusal("[[check]]\r\nslices = { catgory = 'hip' }\r\n"), expected);
+}
+
+#[test]
+fn a_check_that_can_assert_nothing_is_refused_with_its_line() {
+    let checks = [
+        "name = 'nothing'",
+        "slices = {}",
+        "slices = []",
+        "slices = { name = 'a', count = '>= 0' }",
+        "slices = { name = 'a', every = {} }",
+        "output = {}",
+        "output = { match = '.*' }",
+        "calls = { rows = [] }",
+        "durations = { of = 'a' }",
+        "sql = ' '",
+    ];
+    for check in checks {
+        let error = refusal(&format!("[[check]]\nslices = 'a'\n[[check]]\n{check}"));
+        assert!(error.starts_with("rules.toml:3:") && error.contains("asserts nothing"), "{error}");
+    }
+}
+
+#[test]
+fn a_check_that_contradicts_itself_is_refused() {
+    let checks = [
+        ("slices = { count = '5..=2' }", "nothing can satisfy"),
+        ("slices = { parent = { name = 'a', count = 2 } }", "no meaning"),
+        ("slices = 'a'\nformat = 'perfeto'", "did you mean `perfetto`?"),
+        ("sql = 'SELECT 1'\nover = 'sum'", "adds counts"),
+        ("durations = { max = '5ms' }", "write \"<= 5ms\""),
+        ("counters = { zero = true, nonzero = true }", "no counter can"),
+        ("output = { match = '(' }", "unclosed group"),
+    ];
+    for (check, words) in checks {
+        let error = refusal(&format!("[[check]]\n{check}"));
+        assert!(error.contains(words), "{error}");
+    }
+}
