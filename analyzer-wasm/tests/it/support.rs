@@ -69,3 +69,16 @@ pub fn session(bytes: &[u8]) -> Session {
 pub fn query(bytes: &[u8], sql: &str) -> Value {
     session(bytes).query(sql, usize::MAX).unwrap().rows.into()
 }
+
+/// Runs a Python script, named from the repository's root, and gives what it printed.
+pub fn run_tool(script: &str, arguments: impl IntoIterator<Item: AsRef<std::ffi::OsStr>>) -> String {
+    let script = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..").join(script);
+    let output = std::process::Command::new("python3").arg(script).args(arguments).output().expect("python3 runs");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The ids of the checks that fail, and of those that warn.
+pub fn complaints(report: &Report) -> (Vec<&str>, Vec<&str>) {
+    (ids(report, Outcome::Fail), ids(report, Outcome::Warn))
+}

@@ -34,7 +34,7 @@ impl Callable for Counted {
     }
 
     fn validate(&self) -> Result<(), String> {
-        if self.count.is_vacuous() { Err("any count would pass".to_owned()) } else { self.selection().validate() }
+        crate::expect::validate_count(Some(self.count)).and(self.selection().validate())
     }
 
     fn check(&self, subject: &Subject<'_>) -> Verdict {

@@ -98,7 +98,10 @@ pub static NAMES: Rule = Rule {
 
 fn names(trace: &Trace) -> Verdict {
     scan(trace, "the file has no records with a kind", |process, tally| {
-        let tables = [Section::Callback, Section::Buffer].map(|section| names::table(process, section));
+        // A list's length is known only once it has been read to its end.
+        let is_complete = |table: &Records<'_>| process.root().get(&table.stream.path) != Value::Absent;
+        let tables =
+            [Section::Callback, Section::Buffer].map(|section| names::table(process, section).filter(is_complete));
         // Without a table, `sdk.structure` says so once.
         for (section, _) in
             [Section::Callback, Section::Buffer].iter().zip(&tables).filter(|(_, table)| table.is_some())
