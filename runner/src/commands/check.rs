@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use serde_json::Value;
 use tracevet_analyzer::checker::{Artifact, Options, Test, check_test, map_within_memory};
 use tracevet_analyzer::report::Report;
@@ -64,8 +64,21 @@ impl RuleArgs {
 }
 
 fn add_rules(options: &mut Options, path: &Path) -> anyhow::Result<()> {
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read the rules in {}", path.display()))?;
-    Ok(options.add_rules(&path.to_string_lossy(), &text)?)
+    let name = path.to_string_lossy();
+    if (path.is_dir() || !path.exists()) && !name.contains(['/', '.']) {
+        return options.add_pack(&name).map_err(|problem| anyhow!("{name} is no rules file, and {problem}"));
+    }
+    let read = |path: &Path| fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+    let earlier_checks = options.rules.checks.len();
+    options.add_rules(&name, &read(path)?)?;
+    let named = options.rules.checks[earlier_checks..].iter_mut().filter_map(|check| check.rocpd_rules.as_mut());
+    for file in named.flat_map(|files| &mut files.0.0).filter(|file| **file != name) {
+        // Two rules files may each name a `rules.json` of their own.
+        *file = path.with_file_name(&*file).to_string_lossy().into_owned();
+        let text = read(Path::new(file)).with_context(|| format!("{name} names a rule file"))?;
+        options.rule_files.insert(file.clone(), text);
+    }
+    Ok(())
 }
 
 fn parse_waiver(text: &str) -> Result<Waiver, &'static str> {
