@@ -90,6 +90,9 @@ impl<'a> Checker<'a> {
         for rule in file.format.iter().flat_map(|format| format.rules).filter(|rule| !called.contains(&rule.id)) {
             results.health.extend(rule.apply(trace).map(|verdict| rule_report(rule, self.settle(verdict, file))));
         }
+        if file.format.is_some_and(|format| format.only_describes_a_run()) {
+            results.health.retain(|check| check.outcome.is_failure());
+        }
         let subject = Subject::new(self.test, file, trace);
         for (position, scheduled) in self.schedule.iter().enumerate() {
             if let Some(expectation) = scheduled.reader_of(file) {

@@ -42,7 +42,10 @@ impl Expectation for Metadata {
     }
 
     fn validate(&self) -> Result<(), String> {
-        self.wanted().next().map(drop).ok_or_else(|| "it asserts nothing: give `info`, `settings` or `environment`".to_owned())
+        self.wanted()
+            .next()
+            .map(drop)
+            .ok_or_else(|| "it asserts nothing: give `info`, `settings` or `environment`".to_owned())
     }
 
     fn scope(&self) -> Scope<'_> {
@@ -59,17 +62,20 @@ impl TraceExpectation for Metadata {
             let Some(row) = facts.iter().position(|fact| fact.section == section && fact.key == *key) else {
                 violations.push(|| Evidence::new(Place::File, format!("`{section}` has no `{key}`")));
                 let keys = facts.iter().filter(|fact| fact.section == section).map(|fact| fact.key.as_str());
-                near_misses.extend(similar_names(&Matcher::exactly(key), keys).into_iter().map(|key| format!("`{key}`")));
+                near_misses
+                    .extend(similar_names(&Matcher::exactly(key), keys).into_iter().map(|key| format!("`{key}`")));
                 actual.push(format!("no `{key}`"));
                 continue;
             };
             let value = &facts[row].value;
             if !holds(wanted, value, trace) {
-                violations.push(|| trace.row_evidence(TABLE, row, "value", format!("`{key}` is `{value}`, not {wanted}")));
+                violations
+                    .push(|| trace.row_evidence(TABLE, row, "value", format!("`{key}` is `{value}`, not {wanted}")));
             }
             actual.push(format!("`{key}` = `{value}`"));
         }
-        let verdict = Verdict::from_violations(facts.len() as u64, violations).comparing(self.describe(), actual.join(", "));
+        let verdict =
+            Verdict::from_violations(facts.len() as u64, violations).comparing(self.describe(), actual.join(", "));
         vec![Verdict { near_misses, ..verdict }]
     }
 

@@ -5,12 +5,17 @@ pub mod calls;
 pub mod counters;
 pub mod files;
 pub mod flows;
+pub mod metadata;
 mod near_misses;
 pub mod output;
+pub mod planes;
 pub mod rocpd_rules;
 pub mod selector;
+pub mod sessions;
 pub mod slices;
+pub mod speedup;
 pub mod sql;
+pub mod timemory;
 pub mod timing;
 pub mod tracks;
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Expectation, Scope, Subject, TraceExpectation, compare_count, validate_count};
 use crate::formats::xplane::{self, PLANE_TABLE};
-use crate::rules::{Count, Matcher, Shorthand};
+use crate::rules::{Count, Matcher, Short, Shorthand};
 use crate::text::counted;
 use crate::verdict::{Outcome, Verdict, Violations};
 
@@ -42,9 +42,10 @@ impl Planes {
     }
 }
 
-impl Expectation for Planes {
+impl Expectation for Short<Planes> {
     fn describe(&self) -> String {
-        let sizes = [self.lines.map(|lines| format!("{lines} lines")), self.events.map(|events| format!("{events} events"))];
+        let sizes =
+            [self.lines.map(|lines| format!("{lines} lines")), self.events.map(|events| format!("{events} events"))];
         let sizes: Vec<_> = sizes.into_iter().flatten().collect();
         if sizes.is_empty() { self.wanted() } else { format!("{}, each with {}", self.wanted(), sizes.join(" and ")) }
     }
@@ -57,7 +58,7 @@ impl Expectation for Planes {
     }
 
     fn scope(&self) -> Scope<'_> {
-        Scope::Trace(self)
+        Scope::Trace(&self.0)
     }
 }
 
@@ -72,7 +73,8 @@ impl TraceExpectation for Planes {
         let mut verdict = compare_count(self.count.unwrap_or(Count::SOME), matching.len() as u64, "plane", examined);
         if verdict.outcome == Outcome::Fail {
             verdict.message = format!("expected {}, found {}", self.wanted(), matching.len());
-            let shown = |row| trace.row_evidence(PLANE_TABLE, row, "name", format!("the file has the plane `{}`", name(row)));
+            let shown =
+                |row| trace.row_evidence(PLANE_TABLE, row, "name", format!("the file has the plane `{}`", name(row)));
             verdict.violations.evidence = matching.iter().chain(&others).copied().take(MAX_LISTED).map(shown).collect();
             verdict.near_misses = others.iter().take(MAX_LISTED).map(|&row| format!("`{}`", name(row))).collect();
             return vec![verdict];
@@ -80,7 +82,9 @@ impl TraceExpectation for Planes {
         let mut violations = Violations::default();
         let mut first = None;
         for &row in &matching {
-            for (wanted, found, noun) in [(self.lines, planes[row].lines, "line"), (self.events, planes[row].events, "event")] {
+            for (wanted, found, noun) in
+                [(self.lines, planes[row].lines, "line"), (self.events, planes[row].events, "event")]
+            {
                 if let Some(wanted) = wanted.filter(|wanted| !wanted.holds(found)) {
                     let note = format!("the plane `{}` has {}, not {wanted}", name(row), counted(found, noun));
                     violations.push(|| trace.row_evidence(PLANE_TABLE, row, &format!("{noun}s"), note));
@@ -88,7 +92,8 @@ impl TraceExpectation for Planes {
                 }
             }
         }
-        let sized = first.map(|(expected, actual)| Verdict::from_violations(examined, violations).comparing(expected, actual));
+        let sized =
+            first.map(|(expected, actual)| Verdict::from_violations(examined, violations).comparing(expected, actual));
         vec![sized.unwrap_or(verdict)]
     }
 

@@ -71,7 +71,7 @@ pub enum Wanted {
 }
 
 impl Wanted {
-    fn matches(&self, trace: &Trace, value: ArgValue) -> bool {
+    pub fn matches(&self, trace: &Trace, value: ArgValue) -> bool {
         // Profilers often write a number as text.
         let (int, text) = match value {
             ArgValue::Int(value) => (Some(i128::from(value)), None),

@@ -80,13 +80,16 @@ fn sessions<'a>(files: impl Iterator<Item = &'a TestFile>) -> Vec<Session<'a>> {
     let is_nested = |log_folder, id: &'a str| {
         id.is_empty() || id.match_indices('/').any(|(at, _)| folders.contains_key(&(log_folder, &id[..at])))
     };
-    let own = folders.iter().filter(|&(&(log_folder, id), files)| files.iter().any(|file| is_profile(file)) || !is_nested(log_folder, id));
+    let own = folders
+        .iter()
+        .filter(|&(&(log_folder, id), files)| files.iter().any(|file| is_profile(file)) || !is_nested(log_folder, id));
     own.map(|(&(log_folder, id), files)| Session { log_folder, id, files: files.clone() }).collect()
 }
 
 impl Sessions {
     fn check_ids(&self, same_folder: &[Session<'_>], violations: &mut Violations) {
-        if let Some(id) = self.id.as_ref().filter(|id| !same_folder.iter().any(|session| id.matches(Some(session.id)))) {
+        if let Some(id) = self.id.as_ref().filter(|id| !same_folder.iter().any(|session| id.matches(Some(session.id))))
+        {
             violations.push(|| same_folder[0].evidence(format!("is there, but none with the id {id}")));
         }
         for session in same_folder {
@@ -164,7 +167,8 @@ impl TestExpectation for Sessions {
         let (wanted, found) = (self.count.unwrap_or(Count::SOME), sessions.len() as u64);
         let mut violations = Violations::default();
         if !wanted.holds(found) {
-            let mut evidence = Evidence::new(Place::File, format!("expected {wanted} sessions in `{LAYOUT}`, found {found}"));
+            let mut evidence =
+                Evidence::new(Place::File, format!("expected {wanted} sessions in `{LAYOUT}`, found {found}"));
             evidence.file = sessions.last().map(|session| session.files[0].name.clone());
             violations.push(|| evidence);
         }
@@ -174,10 +178,15 @@ impl TestExpectation for Sessions {
         sessions.iter().for_each(|session| self.check_hosts(session, &mut violations));
 
         let ids: Vec<_> = sessions.iter().take(20).map(|session| format!("`{}`", session.id)).collect();
-        let actual = if ids.is_empty() { "none".to_owned() } else { format!("{}: {}", counted(found, "session"), ids.join(", ")) };
+        let actual = if ids.is_empty() {
+            "none".to_owned()
+        } else {
+            format!("{}: {}", counted(found, "session"), ids.join(", "))
+        };
         let mut verdict = Verdict::from_violations(found, violations).comparing(self.describe(), actual);
         if sessions.is_empty() && verdict.outcome.is_failure() {
-            verdict.near_misses = test.outputs.iter().filter(|file| is_profile(file)).take(5).map(|file| file.name.clone()).collect();
+            verdict.near_misses =
+                test.outputs.iter().filter(|file| is_profile(file)).take(5).map(|file| file.name.clone()).collect();
         }
         vec![verdict]
     }

@@ -51,7 +51,10 @@ impl Speedup {
     fn problem(&self, at: &CurvePoint) -> Option<String> {
         if at.experiments.min(at.baseline_experiments) < self.min_experiments {
             let (own, least) = (counted(at.experiments as u64, "experiment"), self.min_experiments);
-            return Some(format!("rests on {own} and a baseline of {}, where each needs {least}", at.baseline_experiments));
+            return Some(format!(
+                "rests on {own} and a baseline of {}, where each needs {least}",
+                at.baseline_experiments
+            ));
         }
         // The margin absorbs the rounding of the division, so that a bound itself is within.
         let is_within = (at.speedup - self.expected).abs() <= self.tolerance + 1e-9;
@@ -70,7 +73,12 @@ impl Speedup {
         rows.sort_by_key(|&row| (!self.selects(trace, &curves[row]), distance(&curves[row])));
         for row in rows.into_iter().take(MAX_LISTED) {
             let miss = named(trace, &curves[row]);
-            verdict.violations.evidence.push(trace.row_evidence(SPEEDUP_TABLE, row, "selection", format!("near miss: {miss}")));
+            verdict.violations.evidence.push(trace.row_evidence(
+                SPEEDUP_TABLE,
+                row,
+                "selection",
+                format!("near miss: {miss}"),
+            ));
             verdict.near_misses.push(miss);
         }
         verdict.comparing(self.wanted(), "no measurement")
@@ -100,7 +108,9 @@ impl Expectation for Speedup {
         let problem = match self.virtual_speedup {
             0 => "the speed-up at a `virtual_speedup` of 0 is 0 by definition, so this asserts nothing",
             101.. => "`virtual_speedup` is a percentage, at most 100",
-            _ if !self.expected.is_finite() || !self.tolerance.is_finite() => "`expected` and `tolerance` must be finite",
+            _ if !self.expected.is_finite() || !self.tolerance.is_finite() => {
+                "`expected` and `tolerance` must be finite"
+            }
             _ if self.tolerance < 0.0 => "no speed-up is within a negative `tolerance`",
             _ => return Ok(()),
         };

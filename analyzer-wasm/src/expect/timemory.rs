@@ -127,11 +127,14 @@ impl Matching<'_> {
 
 impl Timemory {
     fn verdict(&self, trace: &Trace, tree: &CallTree) -> Verdict {
-        let mut matching = Matching { trace, tree, claimed: vec![false; tree.nodes.len()], violations: Violations::default() };
+        let mut matching =
+            Matching { trace, tree, claimed: vec![false; tree.nodes.len()], violations: Violations::default() };
         let mut wanted: Vec<&WantedNode> = self.nodes.iter().map(|node| &node.0).collect();
         if !self.ordered {
             // A wide pattern must not take the only node that a narrow one fits.
-            wanted.sort_by_cached_key(|node| matching.labelled(node).iter().filter(|&&index| matching.fits(node, index)).count());
+            wanted.sort_by_cached_key(|node| {
+                matching.labelled(node).iter().filter(|&&index| matching.fits(node, index)).count()
+            });
         }
         // What must be absent is judged first, so that no other entry can hide it.
         wanted.sort_by_key(|node| node.laps != Some(Count::exactly(0)));
@@ -148,7 +151,9 @@ impl Timemory {
         let actual: Vec<_> = tree.nodes.iter().take(self.nodes.len() + 20).map(|node| matching.shown(node)).collect();
         let labels: BTreeSet<_> = tree.nodes.iter().filter_map(|node| trace.text(node.label)).collect();
         let absent = self.nodes.iter().filter(|node| !labels.iter().any(|label| node.label.matches(Some(label))));
-        let similar = absent.filter(|_| !matching.violations.is_empty()).flat_map(|node| similar_names(&node.label, labels.iter().copied()));
+        let similar = absent
+            .filter(|_| !matching.violations.is_empty())
+            .flat_map(|node| similar_names(&node.label, labels.iter().copied()));
         let near_misses = similar.map(|label| format!("`{label}`")).collect();
         let verdict = Verdict::from_violations(tree.nodes.len() as u64, matching.violations);
         Verdict { near_misses, ..verdict.comparing(expected.join("\n"), actual.join("\n")) }
@@ -192,7 +197,10 @@ impl TestExpectation for Timemory {
         }
         if by_rank.is_empty() {
             let verdict = Verdict::fail(format!("there is no timemory call tree of `{}`", self.metric));
-            return vec![Verdict { near_misses: other_metrics.into_iter().collect(), ..verdict.comparing("a call tree", "none") }];
+            return vec![Verdict {
+                near_misses: other_metrics.into_iter().collect(),
+                ..verdict.comparing("a call tree", "none")
+            }];
         }
         combine(check.over.unwrap_or_default(), by_rank)
     }

@@ -76,6 +76,13 @@ pub struct Format {
     pub rules: &'static [&'static Rule],
 }
 
+impl Format {
+    /// Whether its files tell about a run and hold no measurement. One that is whole proves nothing.
+    pub fn only_describes_a_run(&self) -> bool {
+        self.id == metadata::FORMAT.id || harness::is_harness(self)
+    }
+}
+
 pub fn by_id(id: &str) -> Option<&'static Format> {
     FORMATS.iter().copied().find(|format| format.id == id)
 }

@@ -89,6 +89,16 @@ check_with_kinds! {
     tracks: expect::tracks::Tracks,
     /// Threads that hold slices.
     threads: expect::tracks::Threads,
+    /// The planes of an XPlane profile, and their lines and events.
+    planes: OneOrMany<super::Short<expect::planes::Planes>>,
+    /// The session folders of JAX's profiler: their number, ids and hosts.
+    sessions: expect::sessions::Sessions,
+    /// The labels, depths and laps of a timemory call tree, on every rank.
+    timemory: expect::timemory::Timemory,
+    /// The speed-up that a causal profile predicts.
+    speedup: OneOrMany<expect::speedup::Speedup>,
+    /// What `metadata.json` records about the run.
+    metadata: expect::metadata::Metadata,
     /// An SQLite query that returns the offending rows.
     sql: expect::sql::Query,
     /// A Rust rule on the records of SDK JSON, called by its `id` with parameters.

@@ -26,7 +26,7 @@ pub static FORMAT: Format = Format {
     id: "chrome-json",
     title: "Chrome trace JSON",
     recognise,
-    usual_names: &["*.trace.json", "*.trace.json.gz"],
+    usual_names: &["*.trace.json"],
     decode,
     rules: &[
         &TRUNCATED,
