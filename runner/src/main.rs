@@ -4,6 +4,7 @@ mod commands;
 mod exit;
 mod masking;
 mod output;
+mod repack;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

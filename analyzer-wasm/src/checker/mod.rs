@@ -2,9 +2,14 @@
 
 mod artifact;
 mod combine;
+mod contents;
+mod harness;
+mod loose;
 mod options;
 mod parallel;
 mod schedule;
+mod shards;
+mod storage;
 mod test;
 mod waive;
 
@@ -13,9 +18,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub use artifact::{Artifact, ArtifactError};
 pub use combine::combine;
+pub use contents::Contents;
 pub use options::Options;
 pub use parallel::map_within_memory;
 pub use schedule::is_merged;
+pub use storage::Storage;
 pub use test::{Run, Test, TestFile};
 pub use waive::UNUSED_WAIVER;
 
@@ -113,8 +120,9 @@ impl<'a> Checker<'a> {
     pub fn finish(self) -> TestReport {
         let test = self.test;
         let mut results = self.results.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let mut checks: Vec<_> =
-            run_checks::check(test).into_iter().map(|(rule, verdict)| rule_report(rule, verdict)).collect();
+        let of_whole_test =
+            run_checks::check(test).into_iter().chain(harness::check(test)).chain(storage::check_masking(test));
+        let mut checks: Vec<_> = of_whole_test.map(|(rule, verdict)| rule_report(rule, verdict)).collect();
         checks.extend(results.values_mut().flat_map(|file| std::mem::take(&mut file.health)));
         for (position, Scheduled { check, name, key, expectation, work }) in self.schedule.into_iter().enumerate() {
             let verdicts = match work {
@@ -143,7 +151,7 @@ impl<'a> Checker<'a> {
             check.evidence.truncate(self.evidence_limit);
             waive::apply(test, check);
         }
-        test_report(test, checks)
+        storage::settle(test, |damage| test_report(test, damage.into_iter().chain(checks).collect()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tracevet_artifacts::bundle::{Facts, PlannedTest, Record};
+use tracevet_artifacts::bundle::{Facts, HarnessResult, PlannedTest, Record};
 use tracevet_artifacts::{File, FileTree};
 
 use crate::formats::{Detail, Format, Input};
@@ -31,6 +31,9 @@ pub struct Test {
     pub name: String,
     /// `None` for loose files.
     pub run: Option<Run>,
+    /// Present when another harness ran the test.
+    pub harness: Option<HarnessResult>,
+    pub storage: super::Storage,
     /// Sorted by name.
     pub outputs: Vec<TestFile>,
     /// In the order of the phases.

@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use crate::bundle::{BUNDLE_FILE, PAGE_FILE, PLAN_FILE, Roots, TESTS_FOLDER};
+use crate::bundle::{BUNDLE_FILE, LOCK_FILE, PAGE_FILE, PLAN_FILE, Roots, TESTS_FOLDER, UNFINISHED_PREFIX};
 use crate::compression::{Compression, UntilError};
 use crate::limits::{self, Limit};
 use crate::{Damage, File, FileTree, OpenError, Source, Spill, split_path};
@@ -85,12 +85,14 @@ fn member_path(name: &[u8]) -> io::Result<String> {
     Ok(if parts.is_empty() { "unnamed".to_owned() } else { parts.join("/") })
 }
 
-/// What macOS and Windows add to a folder or an archive.
+/// What macOS and Windows add to a folder or an archive, and what we leave when we are killed.
 pub(crate) fn is_litter(path: &str) -> bool {
     let (folder, name) = split_path(path);
     name.starts_with("._")
         || matches!(name, ".DS_Store" | "Thumbs.db" | "desktop.ini")
         || folder.split('/').any(|part| part == "__MACOSX")
+        || name == LOCK_FILE
+        || path.contains(UNFINISHED_PREFIX)
 }
 
 /// Numbers the files that share a path, so that none hides another.

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{
-    BUNDLE_FILE, FORMAT, FileRecord, JUNIT_FILE, LOCK_FILE, PAGE_FILE, PLAN_FILE, Plan, PlannedTest, RECORD_FILE,
-    Record, SUMMARY_FILE, TESTS_FOLDER, UNFINISHED_PREFIX, folder_name,
+    BUNDLE_FILE, FORMAT, FileRecord, JUNIT_FILE, PAGE_FILE, PLAN_FILE, Plan, PlannedTest, RECORD_FILE, Record,
+    SUMMARY_FILE, TESTS_FOLDER, folder_name,
 };
 use crate::limits::{self, Limit};
 use crate::{Damage, File, FileTree, OpenError, split_path};
@@ -74,7 +74,7 @@ impl Roots {
             || [BUNDLE_FILE, PAGE_FILE].iter().any(|archive| self.has_below(&format!("{folder}{archive}/")));
         match name {
             PLAN_FILE | JUNIT_FILE | SUMMARY_FILE | PAGE_FILE if self.0.contains(folder) || has_bundle() => true,
-            _ => name == LOCK_FILE || name.starts_with(UNFINISHED_PREFIX) || self.holds_in_tests(path),
+            _ => self.holds_in_tests(path),
         }
     }
 
@@ -188,7 +188,7 @@ fn read_tests(tree: &FileTree, root: &str, plan: &Plan) -> Vec<BundledTest> {
 
 fn files_in(tree: &FileTree, folder: &str) -> FileTree {
     let files = tree.below(folder).iter().map(|file| file.renamed(&file.path()[folder.len()..]));
-    FileTree::from_files(files.filter(|file| file.path() != RECORD_FILE && !file.path().starts_with(UNFINISHED_PREFIX)))
+    FileTree::from_files(files.filter(|file| file.path() != RECORD_FILE))
 }
 
 /// A file that is not under its recorded name is looked for by its content, since archivers on

@@ -20,7 +20,10 @@ pub use find::{Bundle, BundledTest, Found, find};
 #[cfg(unix)]
 pub use pack::{PAGE_BUDGET_BYTES, embed, write_zip};
 pub use plan::{Facts, Plan, PlannedTest, Shard};
-pub use record::{Baseline, Exit, FileRecord, Launch, Masked, Phase, Process, Record, Thread, Usage, Variable};
+pub use record::{
+    Baseline, Exit, FileRecord, HarnessResult, Imported, Launch, Masked, Phase, Process, Record, Thread, Usage,
+    Variable,
+};
 
 /// The version of the layout, the plan and the records.
 pub const FORMAT: u32 = 1;

@@ -25,6 +25,12 @@ pub struct Plan {
     /// Present when `tests` are only a part of the suite.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    /// It came through `merge`, so the other shards must be beside it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_merged: bool,
+    /// The files that lay beside the tests when this bundle was made, and are not in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unrecognised: Vec<String>,
     /// What was wrong with the archives that this bundle was made from.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inherited_damage: Vec<Damage>,

@@ -30,6 +30,9 @@ pub struct Record {
     /// Its outputs were deleted on request, or did not fit in a page, so `verdict` stands.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub outputs_removed: bool,
+    /// Present when tracevet did not run the test, but made it of loose files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
     pub files: Vec<FileRecord>,
     /// The files that held a credential.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -180,4 +183,19 @@ pub struct Masked {
     /// Why the file could not be masked, and so is not in the bundle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_out: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Imported {
+    pub harness: Option<HarnessResult>,
+}
+
+/// What another harness, such as pytest or CTest, said of a test. It passed unless a reason is set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HarnessResult {
+    pub failed: Option<String>,
+    pub skipped: Option<String>,
+    pub wall_ns: Option<u64>,
+    pub command: Option<String>,
 }

@@ -44,6 +44,7 @@ pub struct OutputFolder {
     path: PathBuf,
     run_id: String,
     _lock: fs::File,
+    _removal: Option<tempfile::TempDir>,
 }
 
 impl OutputFolder {
@@ -67,7 +68,14 @@ impl OutputFolder {
                 remove(&entry.path())?;
             }
         }
-        Ok(Self { path, run_id: String::new(), _lock: lock })
+        Ok(Self { path, run_id: String::new(), _lock: lock, _removal: None })
+    }
+
+    /// A folder inside this one, in which to assemble a bundle. It goes away when dropped.
+    pub fn staging(&self) -> Result<Self, WriteError> {
+        let folder = tempfile::TempDir::with_prefix_in(UNFINISHED_PREFIX, &self.path).map_err(at(&self.path))?;
+        let staging = Self::open(folder.path())?;
+        Ok(Self { _removal: Some(folder), ..staging })
     }
 
     /// Absolute.
@@ -88,6 +96,10 @@ impl OutputFolder {
         (plan.format, plan.run_id) = (FORMAT, self.run_id.clone());
         plan.tracevet_version = env!("CARGO_PKG_VERSION").to_owned();
         *plan = secrets.mask_fields(plan).map_err(at(&self.path))?;
+        self.write_plan(plan)
+    }
+
+    fn write_plan(&self, plan: &Plan) -> Result<(), WriteError> {
         self.write_file(PLAN_FILE, |out| Ok(serde_json::to_writer_pretty(out, plan)?))
     }
 
@@ -129,16 +141,25 @@ impl OutputFolder {
         Ok(bundle::find(&FileTree::from_files(listing.files))?.bundles)
     }
 
-    /// Writes `bundles` as `bundle.zip` and returns them as read from it. An unpacked run that is
-    /// not the zip's only content is then removed, since it would hide the zip.
+    /// Writes `bundles` as `bundle.zip` and returns them as read from it. Another run that lies
+    /// unpacked in the folder is then removed, since it would hide the zip.
     pub fn write_zip(&self, bundles: &[Bundle]) -> Result<Vec<Bundle>, WriteError> {
-        let path = self.path.join(BUNDLE_FILE);
-        write_atomically(&path, |file| bundle::write_zip(bundles, file).and_then(|()| file.sync_data()))?;
-        if self.stored_plan().is_some_and(|plan| !matches!(bundles, [only] if only.plan == plan)) {
-            self.planned_folders().iter().try_for_each(|path| remove(path))?;
-            remove(&self.path.join(PLAN_FILE))?;
+        let write = |file: &fs::File| bundle::write_zip(bundles, file).and_then(|()| file.sync_data());
+        write_atomically(&self.path.join(BUNDLE_FILE), write)?;
+        match (self.stored_plan(), bundles) {
+            (None, _) => {}
+            (Some(stored), [only]) if stored == only.plan => {}
+            (Some(stored), [only]) if stored.run_id == only.plan.run_id => self.write_plan(&only.plan)?,
+            (Some(_), _) => {
+                self.planned_folders().iter().try_for_each(|path| remove(path))?;
+                remove(&self.path.join(PLAN_FILE))?;
+            }
         }
-        Ok(bundle::find(&FileTree::from_paths(&[path])?)?.bundles)
+        Ok(bundle::find(&self.open_zip()?)?.bundles)
+    }
+
+    pub fn open_zip(&self) -> Result<FileTree, OpenError> {
+        FileTree::from_paths(&[self.path.join(BUNDLE_FILE)])
     }
 }
 

@@ -47,8 +47,13 @@ impl TestFolder {
         let path = parts.fold(self.path.clone(), |path, part| path.join(part));
         let copy = || {
             fs::create_dir_all(path.parent().unwrap_or(&self.path))?;
+            // Nothing here edits a file in place, so a link is as good as a copy.
+            let original = file.data.local_path().and_then(|original| original.canonicalize().ok());
+            if original.is_some_and(|original| fs::hard_link(original, &path).is_ok()) {
+                return Ok(());
+            }
             let mut content = crate::compression::UntilError::new(file.open_raw()?);
-            disk::copy(&mut content, &fs::File::create(&path)?)?;
+            disk::copy(&mut content, &fs::File::create_new(&path)?)?;
             content.error.filter(|error| error.raw_os_error().is_some()).map_or(Ok(()), Err)
         };
         copy().map_err(at(&path))

@@ -7,7 +7,7 @@ use super::Format;
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::health::{Method, Rule};
 use crate::model::{Datum, OwnedTable, Trace};
-use crate::verdict::{Evidence, Place, Verdict};
+use crate::verdict::Place;
 
 pub static JUNIT: Format = Format {
     id: "junit",
@@ -71,21 +71,6 @@ impl Case {
     fn new(name: impl Into<String>, place: Place) -> Self {
         let (suite, message, output) = Default::default();
         Self { suite, name: name.into(), status: Status::Passed, seconds: None, message, output, command: None, place }
-    }
-
-    /// The verdict of [`TEST_PASSED`].
-    pub fn verdict(&self) -> Verdict {
-        let saying = |what: &str| match self.message.lines().map(str::trim).find(|line| !line.is_empty()) {
-            Some(reason) => format!("`{}` {what} in its harness: {reason}", self.name),
-            None => format!("`{}` {what} in its harness", self.name),
-        };
-        match self.status {
-            Status::Passed => Verdict::pass(1),
-            Status::Skipped => Verdict::not_checked(saying("was skipped")),
-            Status::Failed => {
-                Verdict::fail(saying("failed")).with_evidence(Evidence::new(self.place.clone(), saying("failed")))
-            }
-        }
     }
 
     /// The names that the test's output folder may have, best first.

@@ -1,0 +1,119 @@
+//! Sorts a file tree into bundles and loose tests, with the user's options applied to both.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde_json::Value;
+use tracevet_artifacts::bundle::{self, Bundle};
+use tracevet_artifacts::{Damage, FileTree};
+
+use super::{ArtifactError, Options, Test, loose, storage};
+
+#[derive(Clone)]
+pub struct Contents {
+    pub bundles: Vec<Bundle>,
+    pub loose: Vec<Test>,
+    pub damage: Vec<Damage>,
+    pub unrecognised: Vec<String>,
+}
+
+impl Contents {
+    /// Every test gets a name of its own.
+    pub fn find(tree: &FileTree, options: &Options) -> Result<Self, ArtifactError> {
+        let found = bundle::find(tree)?;
+        let (mut bundles, mut damage) = (found.bundles, found.loose.damage().to_vec());
+        let mut unrecognised: BTreeSet<String> = found.loose.links().iter().cloned().collect();
+        let (loose, others) = loose::tests(found.loose, options);
+        for file in others {
+            if loose::is_ruined_archive(&file) {
+                let message = "it is named as an archive, but is empty or damaged from its start".to_owned();
+                damage.push(Damage { archive: file.path().to_owned(), offset: Some(0), message });
+            } else {
+                unrecognised.insert(file.path().to_owned());
+            }
+        }
+        for bundle in &mut bundles {
+            unrecognised.extend(bundle.plan.unrecognised.iter().cloned());
+            add_options(bundle, options)?;
+        }
+        let mut contents = Self { bundles, loose, damage, unrecognised: unrecognised.into_iter().collect() };
+        contents.tell_names_apart();
+        Ok(contents)
+    }
+
+    /// Two jobs of one CI run may each have run the same suite.
+    fn tell_names_apart(&mut self) {
+        let mut uses: HashMap<String, usize> = HashMap::new();
+        for planned in self.bundles.iter().flat_map(|bundle| &bundle.plan.tests) {
+            *uses.entry(planned.name.clone()).or_default() += 1;
+        }
+        let mut names = Names::default();
+        let labels = labels(&self.bundles);
+        for (bundle, label) in self.bundles.iter_mut().zip(labels) {
+            for (planned, test) in bundle.plan.tests.iter_mut().zip(&mut bundle.tests) {
+                if uses[&planned.name] > 1 {
+                    planned.name += &format!(" ({label})");
+                    planned.case += &format!(" ({label})");
+                }
+                planned.name = names.unused(&planned.name);
+                (test.planned.name, test.planned.case) = (planned.name.clone(), planned.case.clone());
+                if let Some(record) = &mut test.record {
+                    record.test.clone_from(&planned.name);
+                }
+            }
+        }
+        self.loose.iter_mut().for_each(|test| test.name = names.unused(&test.name));
+    }
+}
+
+#[derive(Default)]
+struct Names {
+    taken: HashSet<String>,
+    repeats: HashMap<String, usize>,
+}
+
+impl Names {
+    fn unused(&mut self, wanted: &str) -> String {
+        let mut name = wanted.to_owned();
+        while !self.taken.insert(name.clone()) {
+            let repeats = self.repeats.entry(wanted.to_owned()).and_modify(|count| *count += 1).or_insert(2);
+            name = format!("{wanted} #{repeats}");
+        }
+        name
+    }
+}
+
+/// For each bundle, the first part of its path in which the bundles differ.
+fn labels(bundles: &[Bundle]) -> Vec<String> {
+    let parts: Vec<Vec<&str>> = bundles.iter().map(|bundle| bundle.root.split('/').collect()).collect();
+    let differ = |&depth: &usize| parts.iter().any(|path| path.get(depth) != parts[0].get(depth));
+    let depth = parts.first().and_then(|first| (0..first.len()).find(differ)).unwrap_or(0);
+    parts.iter().map(|path| path.get(depth).copied().unwrap_or_default().to_owned()).collect()
+}
+
+/// The options go into the plan, so that a bundle written from it is checked the same way again.
+fn add_options(bundle: &mut Bundle, options: &Options) -> Result<(), ArtifactError> {
+    bundle.plan.facts.extend(options.facts.clone());
+    bundle.plan.rule_files.extend(options.rule_files.clone());
+    if options.rules.checks.is_empty() && options.rules.allow.is_empty() {
+        return Ok(());
+    }
+    for (planned, test) in bundle.plan.tests.iter_mut().zip(&mut bundle.tests) {
+        let added = serde_json::to_value(&options.rules)
+            .map_err(|source| ArtifactError::Rules { test: planned.name.clone(), source })?;
+        if planned.rules.is_null() {
+            planned.rules = Value::Object(Default::default());
+        }
+        for key in ["check", "allow"] {
+            let own = planned.rules.as_object_mut().map(|rules| rules.entry(key).or_insert(Value::Array(Vec::new())));
+            if let (Some(Value::Array(own)), Value::Array(added)) = (own, &added[key]) {
+                let new: Vec<_> = added.iter().filter(|item| !own.contains(item)).cloned().collect();
+                own.extend(new);
+            }
+        }
+        test.planned.rules = planned.rules.clone();
+        if let Some(record) = test.record.as_mut().filter(|record| record.outputs_removed) {
+            storage::note_unapplied_rules(&mut record.verdict);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Makes tests of files that are in no bundle: one for each folder of outputs, and one for each
+//! test that a JUnit file or a CTest log reports.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tracevet_artifacts::{File, FileTree, split_path};
+
+use super::harness::{self, Foreign};
+use super::storage::Storage;
+use super::{Options, Test, TestFile};
+use crate::formats;
+use crate::rules::Rules;
+
+/// Returns the tests, and the files that are in none.
+pub fn tests(tree: FileTree, options: &Options) -> (Vec<Test>, Vec<File>) {
+    let tree = Arc::new(tree);
+    let recognise =
+        |file: &File| TestFile { name: file.path().to_owned(), file: file.clone(), format: formats::recognise(file) };
+    let mut files: Vec<TestFile> = tree.files().iter().map(recognise).collect();
+    let foreign = harness::take_tests(&mut files, &tree);
+
+    let mut claimed: BTreeMap<String, Vec<TestFile>> =
+        foreign.iter().filter_map(|test| Some((test.folder.clone()?, Vec::new()))).collect();
+    files.retain(|file| !add_to_nearest(&mut claimed, split_path(&file.name).0, file));
+    let recognised = files.iter().filter(|file| file.format.is_some());
+    let mut folders = recognised.map(|file| (run_folder(&file.name).to_owned(), Vec::new())).collect();
+    files.retain(|file| !add_to_nearest(&mut folders, run_folder(&file.name), file));
+
+    let (facts, rule_files) = (Arc::new(options.facts.clone()), Arc::new(options.rule_files.clone()));
+    let test = |name, outputs| Test {
+        name,
+        run: None,
+        harness: None,
+        storage: Storage::default(),
+        outputs,
+        logs: Vec::new(),
+        rules: options.rules.clone(),
+        facts: facts.clone(),
+        rule_files: rule_files.clone(),
+        tree: tree.clone(),
+    };
+    let has_outputs = !claimed.is_empty() || !folders.is_empty();
+    let mut tests = Vec::new();
+    for Foreign { name, result, log, folder } in foreign {
+        let outputs = folder.and_then(|folder| claimed.remove(&folder));
+        // Rules are about outputs, which a unit test has none of. If no test has any, they fail.
+        let has_rules = outputs.is_some() && result.skipped.is_none() || !has_outputs;
+        let rules = if has_rules { options.rules.clone() } else { Rules::default() };
+        let logs = log.into_iter().collect();
+        tests.push(Test { harness: Some(result), logs, rules, ..test(name, outputs.unwrap_or_default()) });
+    }
+    for (folder, outputs) in folders {
+        let first = outputs.iter().find(|file| file.format.is_some()).map(|file| file.name.as_str());
+        tests.push(test(folder.strip_suffix('/').or(first).unwrap_or_default().to_owned(), outputs));
+    }
+    (tests, files.into_iter().map(|file| file.file).collect())
+}
+
+/// `folder` and those around it, nearest first. Each is empty or ends in `/`.
+pub(super) fn enclosing(folder: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder), |folder| Some(split_path(folder.strip_suffix('/')?).0))
+}
+
+fn add_to_nearest(folders: &mut BTreeMap<String, Vec<TestFile>>, start: &str, file: &TestFile) -> bool {
+    enclosing(start).any(|folder| {
+        let in_folder = || TestFile { name: file.name[folder.len()..].to_owned(), ..file.clone() };
+        folders.get_mut(folder).map(|files| files.push(in_folder())).is_some()
+    })
+}
+
+/// The folder of the run that wrote `path`: profilers put some of their files in subfolders.
+fn run_folder(path: &str) -> &str {
+    let folder = split_path(path).0;
+    let starts_a_part = |&at: &usize| at == 0 || folder[..at].ends_with('/');
+    let session = folder.rfind("plugins/profile/").filter(starts_a_part);
+    let causal = || folder.strip_suffix("causal/").map(str::len).filter(|at| *at > 0 && starts_a_part(at));
+    &folder[..session.or_else(causal).unwrap_or(folder.len())]
+}
+
+/// Whether a file that nothing recognised was meant to be an archive, such as a failed download.
+pub fn is_ruined_archive(file: &File) -> bool {
+    const EMPTY_ZIP: &[u8] = b"PK\x05\x06";
+    let name = file.path().to_ascii_lowercase();
+    [".zip", ".tar", ".tgz", ".tar.gz", ".tar.zst"].iter().any(|extension| name.ends_with(extension))
+        && file.head(EMPTY_ZIP.len()) != EMPTY_ZIP
+}

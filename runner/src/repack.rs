@@ -1,0 +1,110 @@
+//! Turns any input into a bundle, for `check --out`, `merge` and `open`.
+
+use std::collections::HashMap;
+
+use tracevet_analyzer::checker::{Artifact, Contents, Options, Test};
+use tracevet_analyzer::report::Report;
+use tracevet_artifacts::bundle::{Bundle, Imported, LOGS_FOLDER, OUTPUT_FOLDER, Plan, PlannedTest, Record};
+use tracevet_artifacts::output::OutputFolder;
+use tracevet_artifacts::secrets::Secrets;
+use tracevet_artifacts::{Damage, FileTree};
+
+use crate::masking;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shards {
+    /// One shard may stand alone.
+    Any,
+    /// The input stands for a whole suite, so a missing shard fails.
+    All,
+}
+
+/// Checks `tree` and writes it as the folder's `bundle.zip`, which gives the same report again.
+/// Returns the bundles as read from that zip.
+pub fn repack(
+    tree: &FileTree,
+    options: &Options,
+    shards: Shards,
+    folder: &OutputFolder,
+) -> anyhow::Result<(Report, Vec<Bundle>)> {
+    let mut contents = Contents::find(tree, options)?;
+    let mut staging = folder.staging()?;
+    if !contents.loose.is_empty() || contents.bundles.is_empty() {
+        let loose = std::mem::take(&mut contents.loose);
+        let imported = import(&loose, options, &mut staging, &mut contents.damage)?;
+        contents.bundles.extend(imported);
+    }
+    for bundle in &mut contents.bundles {
+        bundle.plan.is_merged |= shards == Shards::All;
+    }
+    if let Some(first) = contents.bundles.first_mut() {
+        first.plan.inherited_damage.clone_from(&contents.damage);
+        first.plan.unrecognised.clone_from(&contents.unrecognised);
+    }
+    let mut bundles = contents.bundles.clone();
+    let mut report = Artifact::of(contents)?.check();
+    store_verdicts(&report, &mut bundles)?;
+    let mut bundles = folder.write_zip(&bundles)?;
+    // A cut file or an unfinished test reads a little differently once it is packed again.
+    let is_whole = |test: &tracevet_artifacts::bundle::BundledTest| test.record.is_some();
+    if !report.checks.is_empty() || !bundles.iter().flat_map(|bundle| &bundle.tests).all(is_whole) {
+        report = Artifact::open(folder.open_zip()?, &Options::default())?.check();
+        store_verdicts(&report, &mut bundles)?;
+    }
+    Ok((report, bundles))
+}
+
+fn store_verdicts(report: &Report, bundles: &mut [Bundle]) -> serde_json::Result<()> {
+    let verdicts: HashMap<_, _> = report.tests.iter().map(|test| (&test.name, test)).collect();
+    for test in bundles.iter_mut().flat_map(|bundle| &mut bundle.tests) {
+        if let (Some(record), Some(verdict)) = (&mut test.record, verdicts.get(&test.planned.name)) {
+            record.verdict = serde_json::to_value(verdict)?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes a bundle of masked copies. The user's own files stay as they are.
+fn import(
+    tests: &[Test],
+    options: &Options,
+    staging: &mut OutputFolder,
+    damage: &mut Vec<Damage>,
+) -> anyhow::Result<Vec<Bundle>> {
+    let plan_of = |(position, test): (usize, &Test)| {
+        let rules = serde_json::to_value(&test.rules)?;
+        serde_json::Result::Ok(PlannedTest { name: test.name.clone(), position, rules, ..PlannedTest::default() })
+    };
+    let mut plan = Plan {
+        tests: tests.iter().enumerate().map(plan_of).collect::<Result<_, _>>()?,
+        facts: options.facts.clone(),
+        rule_files: options.rule_files.clone(),
+        ..Plan::default()
+    };
+    let secrets = Secrets::from_environment();
+    staging.begin(&mut plan, &secrets)?;
+    for (test, planned) in tests.iter().zip(&plan.tests) {
+        let folder = staging.start_test(&planned.name)?;
+        for file in test.files() {
+            let path =
+                match file.name.strip_prefix("log:").filter(|_| test.logs.iter().any(|log| log.name == file.name)) {
+                    Some(phase) => format!("{LOGS_FOLDER}/{phase}.log"),
+                    None => format!("{OUTPUT_FOLDER}/{}", file.name),
+                };
+            folder.add(&path, &file.file)?;
+            // The copy gets a hash of its own, which would hide this.
+            if let Err(mismatch) = file.file.verify() {
+                damage.push(Damage {
+                    archive: file.file.path().to_owned(),
+                    offset: None,
+                    message: mismatch.to_string(),
+                });
+            }
+        }
+        let record = Record { imported: Some(Imported { harness: test.harness.clone() }), ..Record::default() };
+        if let Some(record) = folder.seal(planned, record, &secrets, masking::FORMATS)?.record {
+            folder.finish(&record)?;
+        }
+    }
+    Ok(staging.read()?)
+}
