@@ -23,9 +23,9 @@ pub struct Output {
     /// How many times each `match` pattern must match; by default ">= 1".
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<Count>,
-    /// The phase whose log to read; by default the last. The check's `file` reads a file instead.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub phase: Option<String>,
+    /// The phases whose logs to read; by default the last. The check's `file` reads a file instead.
+    #[serde(skip_serializing_if = "OneOrMany::is_empty")]
+    pub phase: OneOrMany<String>,
 }
 
 impl Output {
@@ -36,20 +36,22 @@ impl Output {
 
     fn texts<'a>(&self, test: &'a Test, check: &Check) -> Result<Vec<&'a TestFile>, Box<Verdict>> {
         let log = |phase: &str| test.file(&format!("log:{phase}"));
-        let (files, lack): (Vec<_>, _) = match (&check.file, &self.phase, test.record()) {
+        let (files, lack): (Vec<_>, _) = match (&check.file, &self.phase[..], test.record()) {
             (Some(glob), ..) => (
                 test.outputs.iter().filter(|file| glob.matches(&file.name)).collect(),
                 format!("no file matches `{}`", glob.as_str()),
             ),
-            (None, Some(phase), _) => {
-                let hint = did_you_mean(phase, test.logs.iter().filter_map(|log| log.name.strip_prefix("log:")));
-                (log(phase).into_iter().collect(), format!("no phase `{phase}` ran{hint}"))
+            (None, phases @ [first, ..], _) => {
+                let absent = phases.iter().find(|phase| log(phase).is_none()).unwrap_or(first);
+                let hint = did_you_mean(absent, test.logs.iter().filter_map(|log| log.name.strip_prefix("log:")));
+                let logs: Option<_> = phases.iter().map(|phase| log(phase)).collect();
+                (logs.unwrap_or_default(), format!("no phase `{absent}` ran{hint}"))
             }
-            (None, None, Some(record)) => (
+            (None, [], Some(record)) => (
                 record.last_phase().and_then(|phase| log(&phase.name)).into_iter().collect(),
                 "the test left no log".to_owned(),
             ),
-            (None, None, None) => {
+            (None, [], None) => {
                 let logs = test.files().filter(|file| file.name.starts_with("log:") || file.name.ends_with(".log"));
                 (logs.collect(), "there is no `.log` file; name one with `file`".to_owned())
             }
