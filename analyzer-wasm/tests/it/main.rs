@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod expectations;
+mod formats;
 mod json;
 mod perfetto;
 mod perfetto_corpus;
