@@ -6,6 +6,7 @@ mod index;
 mod sandbox;
 mod vtab;
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
@@ -62,6 +63,24 @@ pub fn to_json(cell: Cell<'_>) -> Value {
         // JSON has no number for these.
         Cell::Real(value) => value.to_string().into(),
         Cell::Text(text) => text.into(),
+    }
+}
+
+/// `None` for NULL.
+pub fn to_text(cell: Cell<'_>) -> Option<Cow<'_, str>> {
+    match cell {
+        Cell::Null => None,
+        Cell::Int(value) => Some(value.to_string().into()),
+        Cell::Real(value) => Some(format!("{value:?}").into()),
+        Cell::Text(text) => Some(text.into()),
+    }
+}
+
+pub fn to_csv(cell: Cell<'_>) -> Cow<'_, str> {
+    match cell {
+        // A spreadsheet would run such text as a formula.
+        Cell::Text(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}").into(),
+        _ => to_text(cell).unwrap_or_default(),
     }
 }
 

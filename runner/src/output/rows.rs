@@ -1,10 +1,9 @@
 //! A query's rows as a table, JSON or CSV, written as they come.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
 use tracevet_analyzer::model::Cell;
-use tracevet_analyzer::sql::to_json;
+use tracevet_analyzer::sql::{to_csv, to_json, to_text};
 use unicode_width::UnicodeWidthStr;
 
 use super::style::inert;
@@ -14,16 +13,6 @@ pub trait RowWriter {
 
     /// Called once, after the rows, if any.
     fn finish(self, out: &mut dyn Write, columns: &[String]) -> io::Result<()>;
-}
-
-/// `None` for NULL.
-fn text<'a>(cell: &Cell<'a>) -> Option<Cow<'a, str>> {
-    match *cell {
-        Cell::Null => None,
-        Cell::Int(value) => Some(value.to_string().into()),
-        Cell::Real(value) => Some(format!("{value:?}").into()),
-        Cell::Text(text) => Some(text.into()),
-    }
 }
 
 #[derive(Default)]
@@ -80,14 +69,8 @@ impl Csv {
 impl RowWriter for Csv {
     fn row(&mut self, out: &mut dyn Write, columns: &[String], cells: &[Cell<'_>]) -> io::Result<()> {
         let batch = self.batch(columns)?;
-        for cell in cells {
-            match (cell, text(cell).unwrap_or_default()) {
-                // A spreadsheet would run such text as a formula.
-                (Cell::Text(_), field) if field.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-                    batch.write_field(format!("'{field}"))?;
-                }
-                (_, field) => batch.write_field(&*field)?,
-            }
+        for &cell in cells {
+            batch.write_field(&*to_csv(cell))?;
         }
         batch.write_record(None::<&[u8]>)?;
         if batch.get_ref().len() < Self::BATCH_BYTES { Ok(()) } else { Self::pass_on(batch, out) }
@@ -142,7 +125,7 @@ impl RowWriter for Table {
     fn row(&mut self, out: &mut dyn Write, columns: &[String], cells: &[Cell<'_>]) -> io::Result<()> {
         let shown = |cell: &Cell<'_>| {
             let align = if matches!(cell, Cell::Int(_) | Cell::Real(_)) { Align::Right } else { Align::Left };
-            (inert(text(cell).as_deref().unwrap_or("NULL")), align)
+            (inert(to_text(*cell).as_deref().unwrap_or("NULL")), align)
         };
         self.held.push(cells.iter().map(shown).collect());
         if self.held.len() < Self::ROWS_HELD { Ok(()) } else { self.write_held(out, columns) }
