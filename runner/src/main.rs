@@ -1,10 +1,19 @@
 //! The `tracevet` command.
 
 mod commands;
+mod document;
 mod exit;
+mod host;
 mod masking;
 mod output;
+mod plan;
+mod process;
+mod profiler;
 mod repack;
+mod run;
+mod suite;
+mod template;
+mod values;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

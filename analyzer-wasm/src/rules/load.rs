@@ -65,7 +65,7 @@ pub fn from_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, LoadE
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`".
-fn with_suggestion(message: &str) -> String {
+pub fn with_suggestion(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let what =
         [("unknown field", "key"), ("unknown variant", "value")].into_iter().find(|kind| message.starts_with(kind.0));

@@ -42,9 +42,10 @@ pub struct Record {
 }
 
 impl Record {
-    /// The last command that ran in the foreground. Its exit is the test's.
+    /// The command that ran the program, or else the last one that ran before it could. Its exit is the test's.
     pub fn last_phase(&self) -> Option<&Phase> {
-        self.phases.iter().rfind(|phase| !phase.background)
+        let foreground = || self.phases.iter().filter(|phase| !phase.background);
+        foreground().rfind(|phase| !phase.helper).or_else(|| foreground().next_back())
     }
 }
 
@@ -75,6 +76,9 @@ pub struct Phase {
     /// It ran beside the other phases.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub background: bool,
+    /// It prepared the program, or converted its output.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub helper: bool,
     /// The processes that were running when the time was up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hung: Vec<Process>,

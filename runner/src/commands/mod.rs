@@ -2,8 +2,11 @@
 
 mod check;
 mod completions;
+mod doctor;
+mod list;
 mod man;
 mod query;
+mod run;
 mod viewer;
 
 use clap::{Parser, Subcommand};
@@ -33,6 +36,9 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Run(Box<run::Args>),
+    List(list::Args),
+    Doctor(doctor::Args),
     Check(check::Args),
     Query(query::Args),
     Viewer(viewer::Args),
@@ -43,6 +49,9 @@ enum Command {
 impl Cli {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self.command {
+            Command::Run(args) => run::run(*args),
+            Command::List(args) => list::run(args),
+            Command::Doctor(args) => doctor::run(args),
             Command::Check(args) => check::run(args),
             Command::Query(args) => query::run(args),
             Command::Viewer(args) => viewer::run(args),

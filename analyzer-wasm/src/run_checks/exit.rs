@@ -1,0 +1,140 @@
+//! How each command ended.
+
+use serde::{Deserialize, Serialize};
+use tracevet_artifacts::bundle::{Exit, Phase, Process, Record, Thread};
+
+use super::{UNFINISHED, Verdicts, log_of};
+use crate::checker::Test;
+use crate::health::{Method, Rule};
+use crate::log_search::search;
+use crate::rules::{Count, Regex};
+use crate::verdict::{Evidence, Place, Verdict};
+
+/// How much of a stack fits in a note; the evidence's row holds it all.
+const FRAMES_IN_NOTE: usize = 4;
+
+pub static EXIT: Rule = Rule {
+    id: "run.exit",
+    title: "Every command succeeds",
+    cause: "The program or the profiler failed or crashed.",
+    remedy: "Read the end of the log. If the test should fail, say how with `expect_failure`.",
+    check: Method::Elsewhere,
+};
+
+pub static TIMEOUT: Rule = Rule {
+    id: "run.timeout",
+    title: "Every command ends in time",
+    cause: "The program hung, or is slower under the profiler than the test allows.",
+    remedy: "See what its threads were doing. If they were at work, raise the test's `timeout`.",
+    check: Method::Elsewhere,
+};
+
+pub static NOT_STARTED: Rule = Rule {
+    id: "run.not-started",
+    title: "Every command starts",
+    cause: "The target was not built, its path is wrong, or it may not be executed.",
+    remedy: "Build it or correct `target`. If only some builds have it, give the test `optional = true`.",
+    check: Method::Elsewhere,
+};
+
+pub static EXPECTED_FAILURE: Rule = Rule {
+    id: "run.expected-failure",
+    title: "The program fails as it should",
+    cause: "The program succeeded, or failed for another reason than the test names.",
+    remedy: "Read the log, and compare it with the test's `expect_failure`.",
+    check: Method::Elsewhere,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ExpectedFailure {
+    pub exit: Option<Count>,
+    pub signal: Option<String>,
+    /// Each must match the log.
+    pub output: Vec<Regex>,
+}
+
+pub fn check(test: &Test, record: &Record) -> Verdicts {
+    let Some(deciding) = record.last_phase().or(record.phases.first()) else {
+        return vec![(&UNFINISHED, Verdict::fail("the record lists no command"))];
+    };
+    let judge = |phase: &Phase| {
+        let failure = |rule| (rule, failure(test, record, phase));
+        let (rule, verdict) = match (&phase.exit, &test.rules.run.expect_failure) {
+            (Exit::Timeout { .. }, _) => failure(&TIMEOUT),
+            (Exit::Interrupted, _) => failure(&UNFINISHED),
+            (Exit::NotStarted { .. }, _) => failure(&NOT_STARTED),
+            (_, Some(expected)) if std::ptr::eq(phase, deciding) && !phase.background => {
+                (&EXPECTED_FAILURE, expected.judge(test, record, phase))
+            }
+            (exit, _) if exit.is_success() => (&EXIT, Verdict::pass(1)),
+            _ => (&EXIT, failure(&EXIT).1.comparing("exit code 0", ending(&phase.exit))),
+        };
+        (rule, Verdict { file: log_of(test, &phase.name).map(|log| log.name.clone()), ..verdict })
+    };
+    record.phases.iter().map(judge).collect()
+}
+
+fn failure(test: &Test, record: &Record, phase: &Phase) -> Verdict {
+    let subject = match &record.phases[..] {
+        [_] => "the command".to_owned(),
+        _ => format!("the {} phase", phase.name),
+    };
+    let mut verdict = Verdict::fail(format!("{subject} {}", phase.exit));
+    let threads = phase.hung.iter().flat_map(|process| process.threads.iter().map(move |thread| hung(process, thread)));
+    let last_line = log_of(test, &phase.name).and_then(|log| search(&log.file, &[]).ok()?.last_line);
+    let last_line = last_line.map(|line| Evidence { note: "the log ends here".to_owned(), ..line });
+    verdict.violations.evidence.extend(threads.chain(last_line));
+    verdict
+}
+
+fn hung(process: &Process, thread: &Thread) -> Evidence {
+    let function = |frame: &String| frame.split(" (").next().unwrap_or_default().to_owned();
+    let named = thread.stack.iter().map(function).filter(|function| function != "??");
+    let place = match named.take(FRAMES_IN_NOTE).collect::<Vec<_>>() {
+        frames if frames.is_empty() => thread.waiting_in.as_ref().map(|function| format!(" in {function}")),
+        frames => Some(format!(" in {}", frames.join(" ← "))),
+    };
+    let rank = process.rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default();
+    let note =
+        format!("thread {} ({}){rank} was {}{}", thread.tid, thread.name, thread.state, place.unwrap_or_default());
+    let columns = ["pid", "tid", "stack"].map(String::from).to_vec();
+    Evidence::new(
+        Place::Row { columns, values: vec![process.pid.into(), thread.tid.into(), thread.stack.join("\n").into()] },
+        note,
+    )
+}
+
+fn ending(exit: &Exit) -> String {
+    match exit {
+        Exit::Code { code } => format!("exit code {code}"),
+        Exit::Signal { name } => name.clone(),
+        other => other.to_string(),
+    }
+}
+
+impl ExpectedFailure {
+    fn judge(&self, test: &Test, record: &Record, phase: &Phase) -> Verdict {
+        let ended_so = match &phase.exit {
+            Exit::Code { code } => *code != 0 && self.exit.is_some_and(|codes| codes.holds(code.unsigned_abs().into())),
+            Exit::Signal { name } => self.signal.as_ref() == Some(name),
+            _ => false,
+        };
+        let wanted = self.exit.map(|codes| format!("exit code {codes}")).or(self.signal.clone()).unwrap_or_default();
+        let mut verdict = failure(test, record, phase);
+        if !ended_so {
+            verdict.message += &format!(", where it should have ended with {wanted}");
+            return verdict.comparing(wanted, ending(&phase.exit));
+        }
+        let patterns: Vec<_> = self.output.iter().collect();
+        let found = log_of(test, &phase.name).and_then(|log| search(&log.file, &patterns).ok());
+        let is_found = |index: usize| found.as_ref().is_some_and(|found| !found.matches[index].is_empty());
+        match patterns.iter().enumerate().find(|(index, _)| !is_found(*index)) {
+            Some((_, pattern)) => {
+                verdict.message += &format!(", but nothing in its log matches `{}`", pattern.as_str());
+                verdict.comparing(format!("a match of `{}`", pattern.as_str()), "none")
+            }
+            None => Verdict::pass(1),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! `tracevet run`
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use serde_json::json;
+use tracevet_artifacts::output::OutputFolder;
+use tracevet_artifacts::secrets::Secrets;
+
+use crate::document::Origin;
+use crate::exit::Exit;
+use crate::output::style::{FAINT, NAME, WARN, inert};
+use crate::output::{self, Artifacts, ReportArgs};
+use crate::plan::{Policy, Schedule, Task};
+use crate::suite::{self, Filter, Launcher, Suite};
+
+pub const DEFAULT_OUT: &str = "tracevet-out";
+
+const EXAMPLES: &str = "\
+Examples:
+  tracevet run                                       Run tracevet.toml
+  tracevet run suite.toml -j 4 --tag mpi --out out
+  tracevet run --rerun artifact.zip                  Run what failed in CI
+  tracevet run --profiler rocprof-sys --modes sampling,sys_run -- ./app 100";
+
+/// Run a suite or a program under a profiler, check its output and write the artifacts
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The suite's file
+    #[arg(default_value = suite::DEFAULT_FILE, conflicts_with = "program")]
+    suite: PathBuf,
+    /// The folder for bundle.zip, report.html, junit.xml, summary.md and the tests' own files
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+    out: PathBuf,
+    #[command(flatten)]
+    report: ReportArgs,
+    /// How many tests to run at once
+    #[arg(long, short, value_name = "N", default_value = "1")]
+    jobs: NonZeroUsize,
+    /// Show each test's commands and variables, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Leave only the unpacked run, for a later merge
+    #[arg(long)]
+    unpacked: bool,
+    /// Supervise the tests of another `tracevet run`
+    #[arg(long, hide = true)]
+    supervise: bool,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    policy: Policy,
+    #[command(flatten)]
+    single: Single,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "With no suite")]
+struct Single {
+    /// A built-in profiler's name, or a TOML file [default: rocprof-sys]
+    #[arg(long, value_name = "P", requires = "program")]
+    profiler: Option<String>,
+    /// What starts the ranks [default: mpi]
+    #[arg(long, requires = "procs")]
+    launcher: Option<Launcher>,
+    /// Run the program as this many ranks
+    #[arg(long, value_name = "N", requires = "program")]
+    procs: Option<u32>,
+    /// The program and its arguments
+    #[arg(last = true, value_name = "PROGRAM")]
+    program: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    if args.supervise {
+        return crate::process::serve().map(|()| Exit::Success);
+    }
+    let schedule = {
+        let suite = args.single.suite(&args.filter.modes)?.map_or_else(|| Suite::read(&args.suite), Ok)?;
+        Schedule::new(&suite, &args.filter, &args.policy, &args.out)?
+    };
+    if args.dry_run {
+        return show(&schedule, args.report.json).map(|()| Exit::Success);
+    }
+    let mut folder = OutputFolder::open(&args.out)?;
+    let (report, error) = crate::run::run(schedule, &mut folder, args.jobs)?;
+    let exit = output::finish(&report, (!args.unpacked).then_some(Artifacts::OfRun(&folder)), args.report);
+    error.map_or(exit, Err)
+}
+
+impl Single {
+    /// The suite that the command line stands for, if it names a program.
+    fn suite(&self, modes: &[String]) -> anyhow::Result<Option<Suite>> {
+        let Some((target, args)) = self.program.split_first() else { return Ok(None) };
+        let name = std::path::Path::new(target).file_name().context("the program has no name")?.to_string_lossy();
+        // As in a shell, a bare name is looked up on PATH first.
+        let target = which::which(target)
+            .ok()
+            .filter(|_| !target.contains('/'))
+            .map_or(target.clone(), |path| path.display().to_string());
+        let mut test = toml::Table::new();
+        test.extend([
+            ("name".into(), (*name).into()),
+            ("target".into(), target.into()),
+            ("args".into(), args.to_vec().into()),
+        ]);
+        test.extend(self.profiler.clone().map(|profiler| ("profiler".into(), profiler.into())));
+        test.extend((!modes.is_empty()).then(|| ("modes".into(), modes.to_vec().into())));
+        if let Some(procs) = self.procs {
+            let launcher = self.launcher.unwrap_or(Launcher::Mpi).name();
+            test.extend([("launcher".into(), launcher.into()), ("procs".into(), procs.into())]);
+        }
+        let origin = Origin::of_text("the command line".into(), format!("[[test]]\n{test}"), std::env::current_dir()?);
+        Suite::load(origin, None).map(Some)
+    }
+}
+
+fn show(schedule: &Schedule, as_json: bool) -> anyhow::Result<()> {
+    let commands = |task: &Task| {
+        let steps = task.job.background.iter().map(|background| &background.step).chain(&task.job.steps);
+        steps.map(|step| step.command.clone()).collect::<Vec<_>>()
+    };
+    let secrets = Secrets::from_environment();
+    let mut tests = Vec::new();
+    for (test, task) in schedule.plan.tests.iter().zip(&schedule.tasks) {
+        let (commands, variables) = secrets.mask_fields(&(commands(task), task.record.environment.clone()))?;
+        tests.push((&test.name, task, commands, variables));
+    }
+    if as_json {
+        let tests = tests.iter().map(|(name, task, commands, variables)| {
+            json!({ "name": name, "commands": commands, "working_directory": task.job.working_directory.to_string_lossy(),
+                "environment": variables, "withheld": task.record.withheld, "obstacle": task.obstacle() })
+        });
+        return output::print_data(&format!("{:#}\n", json!({ "tests": tests.collect::<Vec<_>>() })));
+    }
+    let quoted = |word: &String| inert(&shlex::try_quote(word).unwrap_or(word.into()));
+    output::to_stdout(|out: &mut dyn Write| {
+        for (name, task, commands, variables) in &tests {
+            writeln!(out, "{NAME}{}{NAME:#}", inert(name))?;
+            if let Some(obstacle) = task.obstacle() {
+                writeln!(out, "  {WARN}will not run:{WARN:#} {}", inert(obstacle))?;
+            }
+            for variable in variables {
+                let replaced = variable.overridden.as_ref().map(|own| format!(", replacing {}", quoted(own)));
+                let (name, value, layer) = (inert(&variable.name), quoted(&variable.value), &variable.layer);
+                writeln!(out, "  {FAINT}{name}={value}  # {layer}{}{FAINT:#}", replaced.unwrap_or_default())?;
+            }
+            for command in commands {
+                writeln!(out, "  $ {}", command.iter().map(quoted).collect::<Vec<_>>().join(" "))?;
+            }
+        }
+        Ok(())
+    })
+}

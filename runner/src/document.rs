@@ -1,0 +1,107 @@
+//! A TOML file that can show the line of a value that turns out to be wrong.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::Context;
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+use tracevet_analyzer::rules::{self, LoadError};
+use tracevet_analyzer::text::nearest;
+
+pub struct Document {
+    pub name: String,
+    /// Absolute. Paths in the file are relative to it.
+    pub folder: PathBuf,
+    /// A run reads a few files and needs them to its end, so their text is leaked and `tree` can borrow it.
+    text: &'static str,
+    tree: OnceCell<Option<Spanned<DeValue<'static>>>>,
+}
+
+/// A value in a document.
+#[derive(Clone)]
+pub struct Origin {
+    pub document: Rc<Document>,
+    /// Keys, and indexes into lists.
+    path: Vec<String>,
+}
+
+impl Origin {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let context = || format!("cannot read {}", path.display());
+        let text = std::fs::read_to_string(path).with_context(context)?;
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        Ok(Self::of_text(path.display().to_string(), text, folder.canonicalize().with_context(context)?))
+    }
+
+    pub fn of_text(name: String, text: String, folder: PathBuf) -> Self {
+        Self {
+            document: Rc::new(Document { name, folder, text: text.leak(), tree: OnceCell::new() }),
+            path: Vec::new(),
+        }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+        Ok(rules::from_toml(&self.document.name, self.document.text)?)
+    }
+
+    pub fn at(&self, key: impl ToString) -> Self {
+        let mut below = self.clone();
+        below.path.push(key.to_string());
+        below
+    }
+
+    /// The value here, or the nearest one above it that is written out.
+    pub fn value(&self) -> Option<&Spanned<DeValue<'static>>> {
+        let tree = self.document.tree.get_or_init(|| {
+            let table = DeTable::parse(self.document.text).ok()?;
+            Some(Spanned::new(table.span(), DeValue::Table(table.into_inner())))
+        });
+        let mut value = tree.as_ref()?;
+        for key in &self.path {
+            let below = match (value.get_ref(), key.parse::<usize>()) {
+                (DeValue::Array(items), Ok(index)) => items.get(index),
+                (other, _) => other.get(key.as_str()),
+            };
+            let Some(below) = below else { break };
+            value = below;
+        }
+        Some(value)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.value().is_some_and(|value| value.get_ref().get(key).is_some())
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> anyhow::Error {
+        self.error_at(self.value().map(Spanned::span), message)
+    }
+
+    /// An error from deserialising a part of this document.
+    pub fn decode_error(&self, error: &toml::de::Error) -> anyhow::Error {
+        self.error_at(error.span().or(self.value().map(Spanned::span)), rules::with_suggestion(error.message()))
+    }
+
+    fn error_at(&self, span: Option<std::ops::Range<usize>>, message: impl Into<String>) -> anyhow::Error {
+        let error = LoadError::new(&self.document.name, message);
+        match span {
+            Some(span) => error.at(self.document.text, span),
+            None => error,
+        }
+        .into()
+    }
+}
+
+/// "no mode is called `smapling`; did you mean `sampling`?"
+pub fn unknown<'a>(kind: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MAX_LISTED: usize = 12;
+    let known: Vec<_> = known.into_iter().collect();
+    let hint = match nearest(word, known.iter().copied()) {
+        Some(meant) => format!("; did you mean `{meant}`?"),
+        None if known.is_empty() || known.len() > MAX_LISTED => String::new(),
+        None => format!("; choose from {}", known.join(", ")),
+    };
+    format!("no {kind} is called `{word}`{hint}")
+}

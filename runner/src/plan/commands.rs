@@ -1,0 +1,120 @@
+//! The commands of a test, from its mode's templates.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use tracevet_artifacts::bundle::{LOGS_FOLDER, Variable};
+
+use super::environment::Environment;
+use super::launcher::Launching;
+use super::scope::Scope;
+use super::{RANK, test_folder};
+use crate::document::Origin;
+use crate::process::{Background, Step};
+use crate::profiler::{Mode, PhaseTemplate};
+use crate::suite::validate_condition;
+
+/// The lists that a template can splice in.
+pub struct Arguments {
+    pub mode_args: Vec<String>,
+    pre_args: Vec<String>,
+    /// The target, or what replaces it.
+    command: Vec<String>,
+    args: Vec<String>,
+}
+
+impl Arguments {
+    pub fn of(scope: &Scope<'_>) -> anyhow::Result<Self> {
+        let test = scope.test;
+        let mut command = scope.words(test.get(|layer| layer.command.as_ref()), "command")?;
+        if command.is_empty() || test.target.is_none() {
+            command.splice(..command.len().min(1), [scope.target.display().to_string()]);
+        }
+        Ok(Self {
+            mode_args: scope.words(test.get(|layer| layer.mode_args.get(&test.mode)), "mode_args")?,
+            pre_args: scope.words(test.get(|layer| layer.pre_args.as_ref()), "pre_args")?,
+            command,
+            args: scope.words(test.get(|layer| layer.args.as_ref()), "args")?,
+        })
+    }
+
+    fn fill(&self, template: &[String], scope: &Scope<'_>, origin: &Origin) -> anyhow::Result<Vec<String>> {
+        let mut words = Vec::new();
+        for word in template {
+            match word.as_str() {
+                "{program}" => words.extend(self.pre_args.iter().chain(&self.command).chain(&self.args).cloned()),
+                "{mode_args}" => words.extend_from_slice(&self.mode_args),
+                "{pre_args}" => words.extend_from_slice(&self.pre_args),
+                "{args}" => words.extend_from_slice(&self.args),
+                other => words.push(scope.expand(other, origin)?),
+            }
+        }
+        Ok(words)
+    }
+}
+
+/// The variables that are given to each rank on its command line rather than to the launcher.
+pub fn rank_variables<'a>(environment: &'a Environment, launching: Option<&Launching>) -> Vec<&'a Variable> {
+    let is_for_ranks =
+        |variable: &&Variable| variable.value.contains(RANK) || environment.program_only.contains(&variable.name);
+    environment.variables.values().filter(|variable| launching.is_some() && is_for_ranks(variable)).collect()
+}
+
+pub fn steps(
+    scope: &Scope<'_>,
+    mode: &Mode,
+    arguments: &Arguments,
+    environment: &Environment,
+    launching: Option<&Launching>,
+) -> anyhow::Result<Vec<Step>> {
+    let test = scope.test;
+    let origin = test.profiler.origin.at("mode").at(&test.mode);
+    let mut templates: Vec<&PhaseTemplate> = Vec::new();
+    for template in &mode.phase {
+        validate_condition(&template.when, &origin, test, scope.host)?;
+        templates.extend(scope.host.satisfies(&template.when, &test.params).is_ok().then_some(template));
+    }
+    let names: BTreeSet<_> = templates.iter().map(|template| &template.name).collect();
+    if templates.iter().all(|template| template.helper) || names.len() < templates.len() {
+        return Err(origin.error(format!("{} needs a phase that runs its program, and a name for each", test.name)));
+    }
+    let uses = |word: &str| templates.iter().any(|template| template.command.iter().any(|own| own == word));
+    if let Some((_, origin)) = test.get(|layer| layer.command.as_ref()).filter(|_| !uses("{program}")) {
+        return Err(origin.at("command").error(format!("the mode {} needs a `target`, not a `command`", test.mode)));
+    }
+    let step = |template: &&PhaseTemplate| {
+        let mut command = arguments.fill(&template.command, scope, &origin)?;
+        let launching = launching.filter(|_| !template.helper);
+        if let Some(launching) = launching {
+            let variables = rank_variables(environment, Some(launching));
+            let assignments = variables.iter().map(|variable| format!("{}={}", variable.name, variable.value));
+            command.splice(0..0, (!variables.is_empty()).then(|| "env".to_owned()).into_iter().chain(assignments));
+            command = launching.wrap(command, scope, environment)?;
+        }
+        let (helper, always) = (template.helper, template.always);
+        let pause_on_stop = launching.is_some_and(Launching::terminates_ranks);
+        Ok(Step { helper, always, pause_on_stop, ..named_step(scope, &template.name, command) })
+    };
+    templates.iter().map(step).collect()
+}
+
+pub fn background(scope: &Scope<'_>) -> anyhow::Result<Option<Background>> {
+    let Some((written, origin)) = scope.test.get(|layer| layer.background.as_ref()) else { return Ok(None) };
+    let mut command = scope.words(Some((&written.command, origin)), "background")?;
+    if let Some(program) = command.first_mut()
+        && let Ok(path) = scope.test.profiler.install.target(program, &origin.document.folder)
+    {
+        *program = path.display().to_string();
+    }
+    Ok(Some(Background { step: named_step(scope, "background", command), ready: written.ready.clone() }))
+}
+
+fn named_step(scope: &Scope<'_>, name: &str, command: Vec<String>) -> Step {
+    let log = Path::new(LOGS_FOLDER).join(format!("{name}.log"));
+    Step {
+        name: name.to_owned(),
+        command,
+        log: test_folder(scope.run_folder, &scope.test.name).join(log),
+        ..Step::default()
+    }
+}

@@ -1,0 +1,117 @@
+//! The files that a test owes, from its mode and the profiler's effective settings.
+
+use std::path::{Path, PathBuf};
+
+use tracevet_analyzer::run_checks::{Owed, RunRules};
+
+use super::RANK;
+use super::environment::{Environment, Shell};
+use super::scope::Scope;
+use crate::document::Origin;
+use crate::profiler::{BASELINE, Mode, OwedFiles};
+use crate::template;
+use crate::values::switch;
+
+/// What the profiler will take each of its settings to be.
+pub struct Effective<'a> {
+    pub scope: &'a Scope<'a>,
+    pub mode_args: &'a [String],
+    pub environment: &'a Environment,
+    pub shell: &'a Shell,
+    /// The files that the suite writes first.
+    pub written: &'a [(PathBuf, String)],
+    pub working_directory: &'a Path,
+}
+
+impl Effective<'_> {
+    fn get(&self, name: &str) -> Option<String> {
+        self.given(name).or_else(|| self.configured(name))
+    }
+
+    fn given(&self, name: &str) -> Option<String> {
+        let flags = &self.scope.test.profiler.file.settings.flags;
+        let sets = |flag: &str| flags.get(flag).is_some_and(|setting| setting == name);
+        let from_flag = self.mode_args.iter().enumerate().rev().find_map(|(index, word)| match word.split_once('=') {
+            Some((flag, value)) => sets(flag).then_some(value),
+            None if sets(word) => {
+                Some(self.mode_args.get(index + 1).filter(|next| !next.starts_with('-')).map_or("ON", String::as_str))
+            }
+            None => None,
+        });
+        from_flag.or_else(|| self.environment.get(name, self.shell)).map(str::to_owned)
+    }
+
+    fn configured(&self, name: &str) -> Option<String> {
+        let paths = self.given(self.scope.test.profiler.file.settings.config_file.as_ref()?)?;
+        paths.rsplit([':', ';']).find_map(|path| {
+            let path = self.working_directory.join(path);
+            let written = self.written.iter().find(|(file, _)| *file == path).map(|(_, text)| text.clone());
+            let text = written.or_else(|| path.is_file().then(|| std::fs::read_to_string(&path).ok())?)?;
+            text.trim_start_matches('\u{feff}').lines().rev().find_map(|line| {
+                let (key, value) = line.split('#').next()?.split_once('=')?;
+                (key.trim() == name).then(|| value.trim().trim_matches('"').to_owned())
+            })
+        })
+    }
+
+    fn is(&self, name: &str, state: bool) -> bool {
+        self.get(name).and_then(|value| switch(&value)) == Some(state)
+    }
+
+    pub fn add_to(&self, rules: &mut RunRules, mode: &Mode) -> anyhow::Result<()> {
+        let (test, profiler) = (self.scope.test, &self.scope.test.profiler);
+        let procs = self.scope.procs.unwrap_or(1);
+        if let Some((ranks, origin)) = test.get(|layer| layer.owing_ranks.as_ref()) {
+            if let Some(rank) = ranks.iter().find(|rank| **rank >= procs) {
+                return Err(origin.at("owing_ranks").error(format!("there is no rank {rank} among {procs}")));
+            }
+            (rules.owing_ranks, rules.other_ranks_leave_none) = (Some(ranks.clone()), true);
+        } else if let Some(list) = profiler.file.settings.owing_ranks.as_ref().and_then(|name| self.get(name)) {
+            rules.owing_ranks = Some(ranks_in(&list, procs)).filter(|ranks| !ranks.is_empty());
+        }
+        if let Some((globs, origin)) = test.get(|layer| layer.owes.as_ref()) {
+            let owed = globs.iter().map(|glob| self.owed(glob, &origin.at("owes")));
+            rules.owes = owed.collect::<anyhow::Result<_>>()?;
+        } else if rules.expect_failure.is_none() {
+            let common = profiler.file.owes.iter().filter(|_| test.mode != BASELINE);
+            for files in common.chain(&mode.owes).map(|owes| owes.files()).filter(|files| self.applies(files)) {
+                let glob = match files.renamed_by.as_ref().and_then(|name| self.get(name)) {
+                    Some(name) if !name.is_empty() => renamed(&name),
+                    _ => files.rank_glob.filter(|_| procs > 1).unwrap_or(files.glob),
+                };
+                let owed = self.owed(&glob, &profiler.origin.at("owes"))?;
+                rules.owes.push(Owed { one_for_each_rank: true, optional: files.optional, ..owed });
+            }
+        }
+        Ok(())
+    }
+
+    fn applies(&self, files: &OwedFiles) -> bool {
+        !files.except_modes.contains(&self.scope.test.mode)
+            && files.if_on.iter().all(|name| self.is(name, true))
+            && !files.unless_off.iter().any(|name| self.is(name, false))
+    }
+
+    fn owed(&self, glob: &str, origin: &Origin) -> anyhow::Result<Owed> {
+        let value =
+            |name: &str| if name == "rank" { Ok(Some(RANK.to_owned())) } else { self.scope.value(name, origin) };
+        let owed = Owed { glob: template::expand(glob, value)?, ..Owed::default() };
+        owed.validate().map_err(|message| origin.error(message))?;
+        Ok(owed)
+    }
+}
+
+/// The profiler may add a rank or a process id to the stem.
+fn renamed(name: &str) -> String {
+    format!("**/*{}*", globset::escape(&Path::new(name).file_stem().unwrap_or_default().to_string_lossy()))
+}
+
+/// Reads `0-1,4`. Like rocprof-sys, it passes over what names no rank.
+fn ranks_in(list: &str, procs: u32) -> Vec<u32> {
+    let bounds = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        Some(first.trim().parse::<u32>().ok()?..=last.trim().parse().ok()?)
+    };
+    let ranges: Vec<_> = list.split(',').filter_map(bounds).collect();
+    (0..procs).filter(|rank| ranges.iter().any(|range| range.contains(rank))).collect()
+}

@@ -1,0 +1,126 @@
+//! The values of one test's placeholders.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{RANK, test_folder};
+use crate::document::{Origin, unknown};
+use crate::host::{Host, Python, shell_variable};
+use crate::process::PID_PLACEHOLDER;
+use crate::suite::Test;
+use crate::template::{self, Unresolved};
+use crate::values::{Scalar, plain};
+
+pub struct Scope<'a> {
+    pub test: &'a Test,
+    pub host: &'a Host,
+    /// The run's output folder.
+    pub run_folder: &'a Path,
+    pub timeout: Duration,
+    pub target: PathBuf,
+    /// `None` with no launcher.
+    pub procs: Option<u32>,
+    python: OnceCell<Result<Python, String>>,
+    skip_reason: RefCell<Option<String>>,
+    /// The variables of the calling shell that the suite refers to.
+    pub named_variables: RefCell<BTreeSet<String>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(test: &'a Test, host: &'a Host, run_folder: &'a Path, timeout: Duration) -> Self {
+        Self {
+            test,
+            host,
+            run_folder,
+            timeout,
+            target: PathBuf::new(),
+            procs: None,
+            python: OnceCell::new(),
+            skip_reason: RefCell::default(),
+            named_variables: RefCell::default(),
+        }
+    }
+
+    /// The first reason stands. Planning goes on, so that a suite's errors show on every host.
+    pub fn skip(&self, reason: String) {
+        self.skip_reason.borrow_mut().get_or_insert(reason);
+    }
+
+    pub fn skip_reason(&self) -> Option<String> {
+        self.skip_reason.borrow().clone()
+    }
+
+    pub fn output(&self) -> PathBuf {
+        self.output_of(&self.test.name)
+    }
+
+    fn output_of(&self, test: &str) -> PathBuf {
+        test_folder(self.run_folder, test).join(tracevet_artifacts::bundle::OUTPUT_FOLDER)
+    }
+
+    /// What this host lacks skips the test, and is left as a placeholder.
+    pub fn expand(&self, text: &str, origin: &Origin) -> anyhow::Result<String> {
+        template::expand(text, |name| self.value(name, origin))
+    }
+
+    pub fn value(&self, name: &str, origin: &Origin) -> anyhow::Result<Option<String>> {
+        if let Some(variable) = name.strip_prefix("env.") {
+            self.named_variables.borrow_mut().insert(variable.to_owned());
+            return Ok(Some(shell_variable(variable).unwrap_or_default()));
+        }
+        match self.lookup(name, origin) {
+            Ok(value) => Ok(value),
+            Err(Unresolved::Invalid(message)) => Err(origin.error(message)),
+            Err(Unresolved::Unavailable(reason)) => {
+                self.skip(reason);
+                Ok(name.strip_prefix("tool.").map(str::to_owned))
+            }
+        }
+    }
+
+    pub fn words(&self, words: Option<(&Vec<Scalar>, &Origin)>, key: &str) -> anyhow::Result<Vec<String>> {
+        let Some((words, origin)) = words else { return Ok(Vec::new()) };
+        let origin = origin.at(key);
+        words.iter().map(|word| self.expand(&word.to_string(), &origin)).collect()
+    }
+
+    pub fn lookup(&self, name: &str, origin: &Origin) -> Result<Option<String>, Unresolved> {
+        let path = |path: &Path| path.display().to_string();
+        let test = self.test;
+        Ok(Some(match name {
+            "out" => path(&self.output()),
+            "suite" => path(&origin.document.folder),
+            "test" => test.name.clone(),
+            "target" => path(&self.target),
+            "target_name" => self.target.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            "timeout" => self.timeout.as_secs_f64().ceil().to_string(),
+            "procs" => self.procs.unwrap_or(1).to_string(),
+            "rank" => if self.procs.is_some() { RANK } else { "0" }.to_owned(),
+            "pid" if test.get(|layer| layer.background.as_ref()).is_some() => PID_PLACEHOLDER.to_owned(),
+            "python" => path(&self.python()?.0),
+            "python_version" => self.python()?.version(self.host).unwrap_or_default(),
+            _ => match (test.params.get(name), name.strip_prefix("needs.")) {
+                (Some(value), _) => plain(value),
+                (None, Some(needed)) => {
+                    let known = test.needs.keys().map(String::as_str);
+                    let missing = || Unresolved::Invalid(unknown("test in `needs`", needed, known));
+                    path(&self.output_of(test.needs.get(needed).ok_or_else(missing)?))
+                }
+                (None, None) => return self.host.placeholder(name, &test.profiler.install),
+            },
+        }))
+    }
+
+    pub fn python(&self) -> Result<&Python, Unresolved> {
+        let found = self.python.get_or_init(|| {
+            let profiler = &self.test.profiler;
+            let hints = profiler.file.python_folders.iter();
+            let folders: Vec<_> = hints.filter_map(|hint| self.host.expand(hint, &profiler.install).ok()).collect();
+            let version = self.test.params.get("python_version").filter(|version| !version.is_null()).map(plain);
+            Python::find(version.as_deref(), &folders)
+        });
+        found.as_ref().map_err(|reason| Unresolved::Unavailable(reason.clone()))
+    }
+}

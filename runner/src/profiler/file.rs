@@ -1,0 +1,193 @@
+//! A profiler's TOML file.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tracevet_analyzer::rules::{OneOrMany, Regex, When};
+
+use crate::host::Probe;
+use crate::values::{Period, Scalar, Scalars, SignalName};
+
+/// How to run programs under one profiler.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProfilerFile {
+    /// One line for `tracevet doctor`.
+    pub description: String,
+    /// The ways to run a program. `baseline`, which runs it bare, is always there.
+    pub mode: BTreeMap<String, Mode>,
+    /// The modes of a test that names none; without it, all but `baseline`.
+    pub default_modes: Vec<String>,
+    /// Where the profiler is installed, and where its targets are.
+    pub layout: Vec<Layout>,
+    /// Variables for every mode. A test can replace them; the calling shell cannot.
+    pub env: Variables,
+    /// Variables that neither a test nor the calling shell can replace.
+    pub fixed_env: Variables,
+    /// Default variables, which a test's `base_env = false` turns off.
+    pub base_env: Variables,
+    /// More default variables; the first preset that fits the test applies.
+    pub preset: Vec<Preset>,
+    /// Variables that are never taken from the calling shell.
+    pub ignore_shell: Vec<String>,
+    /// Where the profiler takes its settings from, besides the environment.
+    pub settings: Settings,
+    /// The files that every mode but `baseline` must leave.
+    pub owes: Vec<Owes>,
+    /// Regular expressions that fail a test when its output matches one.
+    pub failure_patterns: Vec<Regex>,
+    /// What the profiler prints when its own watchdog ends a program; that counts as a timeout.
+    pub watchdog_pattern: Option<Regex>,
+    /// The signal on which the profiler writes its files; SIGINT by default.
+    pub stop_signal: Option<SignalName>,
+    /// The time between the stop signal and SIGKILL; 10 s by default.
+    pub grace: Option<Period>,
+    /// A variable of the calling shell that replaces every test's timeout, in seconds.
+    pub timeout_variable: Option<String>,
+    /// A variable of the calling shell that, when off, deletes the outputs of tests that passed.
+    pub keep_output_variable: Option<String>,
+    /// When a rank crashes it writes its files, and the ranks that the launcher then ends do not.
+    pub only_crashed_ranks_write: bool,
+    /// Folders that hold Python interpreters, searched before `PATH`.
+    pub python_folders: Vec<String>,
+    /// Facts that `requires` and `when` can ask for.
+    pub probe: BTreeMap<String, Probe>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mode {
+    /// The command, for a mode with one phase.
+    pub command: Vec<String>,
+    /// The commands, for a mode with several phases.
+    pub phase: Vec<PhaseTemplate>,
+    /// Parameters that the commands use, with their defaults.
+    pub params: Scalars,
+    /// Variables for this mode.
+    pub env: Variables,
+    /// Variables that reach the program but not its launcher.
+    pub program_env: Variables,
+    /// The files that this mode must leave.
+    pub owes: Vec<Owes>,
+    /// A module that `{python}` must be able to import, or else the test is skipped.
+    pub python_module: Option<String>,
+    /// A variable of the calling shell that, when off, skips the mode.
+    pub unless_off: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PhaseTemplate {
+    /// Also the name of its log.
+    pub name: String,
+    pub command: Vec<String>,
+    /// It prepares the program or converts its output, and runs without the launcher.
+    pub helper: bool,
+    /// It runs even after an earlier phase failed.
+    pub always: bool,
+    /// A condition on parameters and facts.
+    pub when: When,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Layout {
+    /// Such as `install` or `build`.
+    pub name: String,
+    /// A variable that names the root.
+    pub variable: Option<String>,
+    /// A file below the root by which it is recognised, from `PATH` or among `prefixes`.
+    pub marker: Option<String>,
+    /// Usual roots.
+    pub prefixes: Vec<String>,
+    /// The folders below the root that hold tools and libraries; `bin` by default.
+    pub tools: Vec<String>,
+    /// Paths below the root at which a target may be, with `{target_name}` in them.
+    pub targets: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Preset {
+    /// Without it, any mode.
+    pub modes: Vec<String>,
+    /// Without it, any target.
+    pub targets: Vec<String>,
+    pub env: Variables,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Variables of the calling shell that start with it are recorded.
+    pub prefix: Option<String>,
+    /// The setting that names files of `KEY = value` lines, which the environment overrides.
+    pub config_file: Option<String>,
+    /// Options among a mode's arguments, and the settings that they override.
+    pub flags: BTreeMap<String, String>,
+    /// The setting that lists the ranks that write files, such as `0-1,4`.
+    pub owing_ranks: Option<String>,
+}
+
+pub type Variables = BTreeMap<String, VariableValue>;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a value, a list of paths, or { first = [paths] }")]
+pub enum VariableValue {
+    Plain(Scalar),
+    /// Those that exist, joined by colons.
+    SearchPath(Vec<String>),
+    /// The first that exists.
+    First {
+        first: Vec<String>,
+    },
+}
+
+impl VariableValue {
+    pub fn paths(&self) -> &[String] {
+        match self {
+            Self::Plain(_) => &[],
+            Self::SearchPath(paths) | Self::First { first: paths } => paths,
+        }
+    }
+}
+
+/// A glob, or a table with `glob` and conditions.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a glob, or a table with `glob` and the keys that docs/profilers.md lists")]
+pub enum Owes {
+    Glob(String),
+    Table(OwedFiles),
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OwedFiles {
+    /// Below the output folder. With `{rank}` each rank owes its own; without, there must be one for each rank.
+    pub glob: String,
+    /// Replaces `glob` when there are several ranks.
+    pub rank_glob: Option<String>,
+    /// Its absence only warns.
+    #[serde(default)]
+    pub optional: bool,
+    #[serde(default)]
+    pub except_modes: Vec<String>,
+    /// Settings that must be on.
+    #[serde(default)]
+    pub if_on: OneOrMany<String>,
+    /// Settings that must not be off.
+    #[serde(default)]
+    pub unless_off: OneOrMany<String>,
+    /// A setting that gives the file another name.
+    pub renamed_by: Option<String>,
+}
+
+impl Owes {
+    pub fn files(&self) -> OwedFiles {
+        match self {
+            Self::Glob(glob) => OwedFiles { glob: glob.clone(), ..OwedFiles::default() },
+            Self::Table(files) => files.clone(),
+        }
+    }
+}

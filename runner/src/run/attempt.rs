@@ -1,0 +1,132 @@
+//! One test, from its empty folder to its record.
+
+use std::path::Path;
+
+use anyhow::Context;
+use tracevet_analyzer::checker::{Test, check_test};
+use tracevet_analyzer::log_search::search;
+use tracevet_analyzer::report::{Status, TestReport};
+use tracevet_artifacts::File;
+use tracevet_artifacts::bundle::{Baseline, Exit, Phase, Record};
+use tracevet_artifacts::output::TestFolder;
+
+use super::{Earlier, Run};
+use crate::plan::Task;
+use crate::process::{MARK_VARIABLE, Supervisor};
+
+pub struct Finished {
+    pub report: TestReport,
+    /// How its program ended, for the tests whose baseline it is.
+    pub ending: Option<Baseline>,
+    pub outputs_removed: bool,
+}
+
+/// Runs one test at a time.
+pub struct Slot<'a, 'run> {
+    run: &'a Run<'run>,
+    /// Started by the first test that needs it.
+    supervisor: Option<Supervisor>,
+}
+
+impl<'a, 'run> Slot<'a, 'run> {
+    pub fn new(run: &'a Run<'run>) -> Self {
+        Self { run, supervisor: None }
+    }
+
+    pub fn run(&mut self, index: usize, earlier: &Earlier) -> anyhow::Result<Finished> {
+        let (run, task, planned) = (self.run, &self.run.tasks[index], &self.run.plan.tests[index]);
+        let mut messages = Vec::new();
+        loop {
+            let folder = run.folder.start_test(&planned.name)?;
+            let mut record = Record {
+                skipped: task.record.skipped.clone().or_else(|| earlier.lack.clone()),
+                baseline: earlier.baseline.clone(),
+                earlier_failures: messages.len().try_into()?,
+                earlier_messages: messages.clone(),
+                ..task.record.clone()
+            };
+            let is_runnable = record.skipped.is_none() && record.phases.is_empty();
+            if is_runnable {
+                record.phases = self.execute(task, &format!("{}-{index}-{}", run.plan.run_id, messages.len()))?;
+            }
+            let sealed = folder.seal(planned, record, &run.secrets, crate::masking::FORMATS)?;
+            let test = Test::of_bundle(sealed, &run.facts, &run.rule_files)?;
+            let report = check_test(&test);
+            let failure = report.checks.iter().find(|check| check.outcome.is_failure());
+            let may_retry = is_runnable && messages.len() < task.retries as usize && !run.interrupt.is_raised();
+            if let Some(failure) = failure.filter(|_| may_retry) {
+                run.progress.note(&format!("{} failed and runs again: {}", planned.name, failure.message));
+                messages.push(failure.message.clone());
+                continue;
+            }
+            let mut record = test.run.and_then(|run| run.record).unwrap_or_default();
+            record.verdict = serde_json::to_value(&report)?;
+            finish(task, &folder, &mut record, report.outcome)?;
+            let ending =
+                |phase: &Phase| Baseline { test: planned.name.clone(), exit: phase.exit.clone(), usage: phase.usage };
+            return Ok(Finished {
+                report,
+                ending: record.last_phase().map(ending),
+                outputs_removed: record.outputs_removed,
+            });
+        }
+    }
+
+    fn execute(&mut self, task: &Task, mark: &str) -> anyhow::Result<Vec<Phase>> {
+        for (path, text) in &task.written {
+            let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+            made.and_then(|()| std::fs::write(path, text))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        let mut job = task.job.clone();
+        job.environment.push((MARK_VARIABLE.to_owned(), Some(mark.to_owned())));
+        let interrupt = &self.run.interrupt;
+        let supervisor = match &mut self.supervisor {
+            Some(supervisor) => supervisor,
+            none => {
+                let supervisor = none.insert(Supervisor::start()?);
+                interrupt.watch(supervisor.pid());
+                supervisor
+            }
+        };
+        // A signal that came before the supervisor could take it has missed it, or ended it.
+        let answer = (!interrupt.is_raised()).then(|| supervisor.run(&job));
+        let Some(phases) = answer.filter(|answer| answer.is_ok() || !interrupt.is_raised()) else {
+            let unstarted = |step: &crate::process::Step| Phase {
+                name: step.name.clone(),
+                command: step.command.clone(),
+                ..Phase::default()
+            };
+            return Ok(Vec::from_iter(job.steps.first().map(unstarted)));
+        };
+        let mut phases = phases?;
+        for (phase, step) in phases.iter_mut().filter(|phase| !phase.background).zip(&job.steps) {
+            if matches!(phase.exit, Exit::Code { code: 1.. } | Exit::Signal { .. }) && watchdog_fired(task, &step.log) {
+                phase.exit = Exit::Timeout { limit_ms: job.timeout.as_millis().try_into().unwrap_or(u64::MAX) };
+            }
+        }
+        Ok(phases)
+    }
+}
+
+impl Drop for Slot<'_, '_> {
+    fn drop(&mut self) {
+        if let Some(supervisor) = &self.supervisor {
+            self.run.interrupt.forget(supervisor.pid());
+        }
+    }
+}
+
+fn watchdog_fired(task: &Task, log: &Path) -> bool {
+    let (Some(pattern), Ok(log)) = (&task.watchdog, std::fs::File::open(log)) else { return false };
+    let found = search(&File::new("log", std::sync::Arc::new(log)), &[pattern]);
+    found.is_ok_and(|found| found.matches.iter().any(|matches| !matches.is_empty()))
+}
+
+fn finish(task: &Task, folder: &TestFolder, record: &mut Record, outcome: Status) -> anyhow::Result<()> {
+    match task.preserve.as_ref().filter(|_| outcome == Status::Pass) {
+        Some(_kept) => folder.remove_outputs(record)?,
+        None => folder.finish(record)?,
+    }
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! From the tables of a suite to its tests: case × target × parameters × mode.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::rc::Rc;
+
+use serde_json::Value;
+use tracevet_analyzer::rules::When;
+use tracevet_artifacts::bundle::Facts;
+
+use super::file::Axis;
+use super::{Placed, Test, strongest, validate};
+use crate::document::{Origin, unknown};
+use crate::host::Host;
+use crate::profiler::{BASELINE, Profiler};
+use crate::values::plain;
+
+const MAX_TESTS: usize = 1_000_000;
+/// A test's name is also its folder's.
+const MAX_NAME_BYTES: usize = 200;
+
+/// The layers of each case of the test that `stack` ends with.
+pub fn cases(stack: &[Rc<Placed>]) -> Vec<Vec<Rc<Placed>>> {
+    match stack.last().map_or(&[][..], |test| &test.cases) {
+        [] => vec![stack.to_vec()],
+        cases => cases.iter().map(|case| stack.iter().chain([case]).cloned().collect()).collect(),
+    }
+}
+
+/// One value for each parameter, and what those add to the name.
+#[derive(Clone, Default)]
+struct Combination {
+    params: Facts,
+    name: String,
+}
+
+pub fn add_tests(
+    layers: &[Rc<Placed>],
+    profiler: &Rc<Profiler>,
+    host: &Host,
+    tests: &mut Vec<Test>,
+) -> anyhow::Result<()> {
+    let Some(own) = layers.last() else { return Ok(()) };
+    let (targets, target_origin) = match strongest(layers, |layer| layer.target.as_ref()) {
+        Some((targets, origin)) => (targets.iter().map(Some).collect(), origin.at("target")),
+        None => (vec![None], own.origin.clone()),
+    };
+    let (modes, modes_origin) = match strongest(layers, |layer| layer.modes.as_deref()) {
+        Some((modes, origin)) => (modes, origin.at("modes")),
+        None => (&profiler.file.default_modes[..], profiler.origin.at("default_modes")),
+    };
+    let mode_in_name = strongest(layers, |layer| layer.mode_in_name).is_none_or(|(is_in, _)| is_in);
+    let mut stem = layers.iter().filter_map(|placed| placed.layer.name.as_deref()).collect::<Vec<_>>().join("-");
+    // A case with a target of its own and no name goes by that target.
+    let named_by_target = targets.len() > 1 || own.layer.name.is_none() && own.layer.target.is_some();
+    stem.push('-');
+    let combinations = combinations(layers, host)?;
+    if tests.len() + targets.len() * combinations.len() * modes.len() > MAX_TESTS {
+        return Err(own.origin.error("this makes more than a million tests"));
+    }
+    for target in targets {
+        let target_name = target.and_then(|target| Path::new(target).file_name()).unwrap_or_default().to_string_lossy();
+        for combination in &combinations {
+            let case = slug(&format!("{stem}{}-{}", if named_by_target { &target_name } else { "" }, combination.name));
+            for (index, mode) in modes.iter().enumerate() {
+                let defaults = &profiler.mode(mode).map_err(|message| modes_origin.at(index).error(message))?.params;
+                let name = if mode_in_name { slug(&format!("{case}-{mode}")) } else { case.clone() };
+                if !case.contains(char::is_alphanumeric) || name.len() > MAX_NAME_BYTES {
+                    let message = format!("a name needs a letter or digit, and at most {MAX_NAME_BYTES} bytes");
+                    return Err(own.origin.at("name").error(message));
+                }
+                let mut given = combination.params.clone();
+                given.extend([("mode".into(), mode.as_str().into()), ("target".into(), (*target_name).into())]);
+                let mut test = Test {
+                    name,
+                    case: case.clone(),
+                    mode: mode.clone(),
+                    profiler: profiler.clone(),
+                    target: target.map(|target| (target.clone(), target_origin.clone())),
+                    params: defaults.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
+                    layers: layers.to_vec(),
+                    origin: own.origin.clone(),
+                    needs: BTreeMap::new(),
+                    baseline: None,
+                };
+                set_params(&mut test, &given);
+                test.layers = with_overrides(&test, host)?;
+                set_params(&mut test, &given);
+                tests.push(test);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn set_params(test: &mut Test, given: &Facts) {
+    for placed in &test.layers {
+        test.params.extend(placed.layer.params.iter().map(|(name, value)| (name.clone(), value.0.clone())));
+        test.params.extend(placed.layer.causal_mode.as_deref().map(|mode| ("causal_mode".into(), mode.into())));
+    }
+    test.params.extend(given.clone());
+}
+
+/// Each layer, followed by those of its overrides that apply.
+fn with_overrides(test: &Test, host: &Host) -> anyhow::Result<Vec<Rc<Placed>>> {
+    let mut layers = Vec::new();
+    for placed in &test.layers {
+        layers.push(placed.clone());
+        for candidate in &placed.overrides {
+            if candidate.layer.modes.as_ref().is_some_and(|modes| !modes.contains(&test.mode)) {
+                continue;
+            }
+            let always = When::new();
+            let when = candidate.layer.when.as_ref().unwrap_or(&always);
+            validate::condition(when, &candidate.origin.at("when"), test, host)?;
+            if host.satisfies(when, &test.params).is_ok() {
+                layers.push(candidate.clone());
+            }
+        }
+    }
+    Ok(layers)
+}
+
+/// Parameters join the name in the order of their own names.
+fn combinations(layers: &[Rc<Placed>], host: &Host) -> anyhow::Result<Vec<Combination>> {
+    let axes: BTreeMap<_, _> = (layers.iter())
+        .flat_map(|placed| placed.layer.matrix.iter().map(|(name, axis)| (name, (axis, &placed.origin))))
+        .collect();
+    let mut combinations = vec![Combination::default()];
+    for (name, (axis, origin)) in axes {
+        let origin = origin.at("matrix").at(name);
+        let values: Vec<Value> = match axis {
+            Axis::Values(values) => values.iter().map(|value| value.0.clone()).collect(),
+            Axis::Fact { fact } => {
+                host.know(fact).map_err(|message| origin.error(message))?;
+                match host.fact(fact) {
+                    Value::Array(items) if !items.is_empty() => items,
+                    // The test must still be there, to be skipped in the open.
+                    Value::Array(_) => vec![Value::Null],
+                    other => vec![other],
+                }
+            }
+        };
+        if values.is_empty() || combinations.len() * values.len() > MAX_TESTS {
+            return Err(origin.error("a parameter needs a value, and a suite has at most a million tests"));
+        }
+        let extended = |combination: &Combination, value: &Value| {
+            let mut extended = combination.clone();
+            extended.params.insert(name.clone(), value.clone());
+            extended.name += &match value {
+                Value::Bool(true) => format!("-{name}"),
+                Value::Bool(false) | Value::Null => String::new(),
+                other => format!("-{}", plain(other)),
+            };
+            extended
+        };
+        combinations = combinations.iter().flat_map(|old| values.iter().map(|value| extended(old, value))).collect();
+    }
+    Ok(combinations)
+}
+
+/// Lower case, with each run of anything but letters, digits and dots as one hyphen.
+fn slug(text: &str) -> String {
+    let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '.').filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+/// Resolves `needs` and baselines, and puts each test after those.
+pub fn link(mut tests: Vec<Test>) -> anyhow::Result<Vec<Test>> {
+    let mut by_name = HashMap::new();
+    let mut by_case: HashMap<String, Vec<usize>> = HashMap::new();
+    for (index, test) in tests.iter().enumerate() {
+        if by_name.insert(test.name.clone(), index).is_some() {
+            return Err(test.origin.at("name").error(format!("two tests would be called `{}`", test.name)));
+        }
+        by_case.entry(test.case.clone()).or_default().push(index);
+    }
+    let mut before: Vec<Vec<usize>> = Vec::with_capacity(tests.len());
+    for index in 0..tests.len() {
+        let test = &tests[index];
+        let in_mode = |case: &[usize], mode: &str| case.iter().copied().find(|&other| tests[other].mode == mode);
+        let find = |name: &str, origin: &Origin| match (by_name.get(&slug(name)), by_case.get(&slug(name))) {
+            (Some(&index), _) => Ok(index),
+            (None, Some(case)) => (if let [only] = case[..] { Some(only) } else { in_mode(case, &test.mode) })
+                .ok_or_else(|| {
+                    let example = &tests[case[0]].name;
+                    origin.at("needs").error(format!("`{name}` has several modes; name one, such as `{example}`"))
+                }),
+            (None, None) => {
+                let names = tests.iter().flat_map(|test| [test.case.as_str(), test.name.as_str()]);
+                Err(origin.at("needs").error(unknown("test", name, names)))
+            }
+        };
+        let needed = test.all(|layer| layer.needs.iter()).map(|(name, origin)| Ok((name.clone(), find(name, origin)?)));
+        let needed: Vec<(String, usize)> = needed.collect::<anyhow::Result<_>>()?;
+        let baseline = by_case.get(&test.case).and_then(|case| in_mode(case, BASELINE)).filter(|&other| other != index);
+        before.push(needed.iter().map(|(_, other)| *other).chain(baseline).collect());
+        tests[index].needs = needed.into_iter().map(|(name, other)| (name, tests[other].name.clone())).collect();
+        tests[index].baseline = baseline.map(|other| tests[other].name.clone());
+    }
+    let order = topological_order(&before).map_err(|index| {
+        tests[index].origin.at("needs").error(format!("`{}` comes to need itself", tests[index].name))
+    })?;
+    let mut tests: Vec<_> = tests.into_iter().map(Some).collect();
+    Ok(order.into_iter().filter_map(|index| tests[index].take()).collect())
+}
+
+/// The given order, except that each comes after those in its `before`. `Err` is on a cycle.
+fn topological_order(before: &[Vec<usize>]) -> Result<Vec<usize>, usize> {
+    let (mut is_placed, mut is_entered) = (vec![false; before.len()], vec![false; before.len()]);
+    let mut order = Vec::with_capacity(before.len());
+    let mut path: Vec<usize> = (0..before.len()).rev().collect();
+    while let Some(&index) = path.last() {
+        is_entered[index] = true;
+        match before[index].iter().find(|&&other| !is_placed[other]) {
+            Some(&other) if is_entered[other] => return Err(other),
+            Some(&other) => path.push(other),
+            None => {
+                path.pop();
+                if !std::mem::replace(&mut is_placed[index], true) {
+                    order.push(index);
+                }
+            }
+        }
+    }
+    Ok(order)
+}

@@ -1,0 +1,101 @@
+//! What a suite may not say, beyond the shape of its tables.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Component, Path};
+use std::rc::Rc;
+
+use tracevet_analyzer::rules::When;
+
+use super::{Layer, Placed, Test};
+use crate::document::{Origin, unknown};
+use crate::host::Host;
+use crate::profiler::Profiler;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Defaults,
+    Test,
+    Case,
+    Override,
+}
+
+pub fn layer(layer: &Layer, origin: &Origin, role: Role) -> anyhow::Result<()> {
+    let refuse =
+        |is_wrong: bool, key: &str, message: &str| if is_wrong { Err(origin.at(key).error(message)) } else { Ok(()) };
+    refuse(role == Role::Test && layer.name.is_none(), "name", "a test needs a `name`")?;
+    refuse(role == Role::Defaults && layer.name.is_some(), "name", "only a test or a case has a `name`")?;
+    refuse(role != Role::Test && !layer.case.is_empty(), "case", "only a test has cases")?;
+    let misplaced = "`when` belongs in a check, a waiver or an override; to skip a test, use `requires`";
+    refuse(role != Role::Override && layer.when.is_some(), "when", misplaced)?;
+    if role == Role::Override {
+        refuse(layer.when.is_none() && layer.modes.is_none(), "when", "an override needs `modes` or `when`")?;
+        let shaping = [
+            ("name", layer.name.is_some()),
+            ("mode_in_name", layer.mode_in_name.is_some()),
+            ("profiler", layer.profiler.is_some()),
+            ("target", layer.target.is_some()),
+            ("matrix", !layer.matrix.is_empty()),
+            ("override", !layer.r#override.is_empty()),
+        ];
+        for (key, is_given) in shaping {
+            refuse(is_given, key, &format!("an override cannot have `{key}`; use a `[[test.case]]`"))?;
+        }
+    }
+    let empty = [
+        ("target", layer.target.as_ref().is_some_and(|targets| targets.iter().all(String::is_empty))),
+        ("modes", layer.modes.as_ref().is_some_and(|modes| modes.is_empty())),
+        ("command", layer.command.as_ref().is_some_and(Vec::is_empty)),
+        ("background", layer.background.as_ref().is_some_and(|background| background.command.is_empty())),
+    ];
+    for (key, is_empty) in empty {
+        refuse(is_empty, key, &format!("`{key}` is empty, so nothing would run"))?;
+    }
+    if let Some(failure) = &layer.expect_failure {
+        let ending = "name how the program ends: either `exit` or `signal`";
+        refuse(failure.exit.is_some() == failure.signal.is_some(), "expect_failure", ending)?;
+        refuse(failure.exit.is_some_and(|codes| codes.holds(0)), "expect_failure", "exit code 0 is no failure")?;
+        let is_vacuous = failure.r#match.iter().all(|pattern| pattern.is_match(b""));
+        refuse(is_vacuous, "expect_failure", "`match` must name the error that the program prints")?;
+    }
+    for name in layer.write.keys() {
+        if name.is_empty() || !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(origin.at("write").at(name).error("a file to write must be a path below the output folder"));
+        }
+    }
+    match layer.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+        Some(name) => Err(origin.at("env").at(name).error("this cannot be the name of a variable")),
+        None => Ok(()),
+    }
+}
+
+/// A misspelt name would otherwise drop a setting without a word.
+pub fn names_in_use(tests: &[Test], profilers: &[Rc<Profiler>], host: &Host) -> anyhow::Result<()> {
+    let modes = || profilers.iter().flat_map(|profiler| profiler.file.mode.keys().map(String::as_str));
+    let mut seen = HashSet::new();
+    for test in tests {
+        for placed in test.layers.iter().filter(|placed| seen.insert(Rc::as_ptr(placed))) {
+            let Placed { layer, origin, overrides, .. } = &**placed;
+            if let Some(mode) = layer.mode_args.keys().find(|mode| !modes().any(|known| known == *mode)) {
+                return Err(origin.at("mode_args").at(mode).error(unknown("mode", mode, modes())));
+            }
+            condition(&layer.requires, &origin.at("requires"), test, host)?;
+            for Placed { layer, origin, .. } in overrides.iter().map(|placed| &**placed) {
+                let mut named = layer.modes.iter().flat_map(|modes| modes.iter());
+                if let Some(mode) = named.find(|mode| !modes().any(|known| known == *mode)) {
+                    return Err(origin.at("modes").error(unknown("mode", mode, modes())));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Each name in `when` must be a parameter of the test or a fact.
+pub fn condition(when: &When, origin: &Origin, test: &Test, host: &Host) -> anyhow::Result<()> {
+    let is_known = |name: &&String| test.params.contains_key(*name) || host.know(name).is_ok();
+    if let Some(name) = when.keys().find(|name| !is_known(name)) {
+        let known: BTreeSet<_> = host.catalogue().into_keys().chain(test.params.keys().map(String::as_str)).collect();
+        return Err(origin.at(name).error(unknown("fact or parameter", name, known)));
+    }
+    Ok(())
+}
