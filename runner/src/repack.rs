@@ -10,6 +10,7 @@ use tracevet_artifacts::secrets::Secrets;
 use tracevet_artifacts::{Damage, FileTree};
 
 use crate::masking;
+use crate::output::Progress;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shards {
@@ -42,7 +43,7 @@ pub fn repack(
         first.plan.unrecognised.clone_from(&contents.unrecognised);
     }
     let mut bundles = contents.bundles.clone();
-    let mut report = Artifact::of(contents)?.check();
+    let mut report = Progress::check(&Artifact::of(contents)?);
     store_verdicts(&report, &mut bundles)?;
     let mut bundles = folder.write_zip(&bundles)?;
     // A cut file or an unfinished test reads a little differently once it is packed again.

@@ -49,6 +49,11 @@ impl Artifact {
     }
 
     pub fn check(&self) -> Report {
+        self.check_with(check_test)
+    }
+
+    /// The same, for a caller that does something around each test.
+    pub fn check_with(&self, check_test: impl Fn(&Test) -> TestReport + Sync) -> Report {
         let size = |test: &Test| test.outputs.iter().map(|file| file.file.size()).sum();
         self.report(map_within_memory(&self.tests, size, check_test))
     }

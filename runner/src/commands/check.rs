@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use serde_json::Value;
-use tracevet_analyzer::checker::{Artifact, Options, Test, check_test, map_within_memory};
-use tracevet_analyzer::report::Report;
+use tracevet_analyzer::checker::{Artifact, Options};
 use tracevet_analyzer::rules::Waiver;
 use tracevet_artifacts::FileTree;
+use tracevet_artifacts::output::OutputFolder;
 
 use crate::exit::Exit;
-use crate::output::{self, Progress, ReportArgs};
+use crate::output::{self, Artifacts, Progress, ReportArgs};
+use crate::repack::{Shards, repack};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -103,18 +104,25 @@ fn parse_fact(text: &str) -> Result<(String, Value), &'static str> {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let options = args.rules.load()?;
-    let _ = args.out;
-    let artifact = Artifact::open(FileTree::from_paths(&args.paths)?, &options)?;
-    output::finish(&check_showing_progress(&artifact), None, args.report)
+    match &args.out {
+        Some(out) => check_into(out, &args.paths, &options, Shards::Any, args.report),
+        None => {
+            let artifact = Artifact::open(FileTree::from_paths(&args.paths)?, &options)?;
+            output::finish(&Progress::check(&artifact), None, args.report)
+        }
+    }
 }
 
-fn check_showing_progress(artifact: &Artifact) -> Report {
-    let progress = Progress::start("Checking", artifact.tests.len());
-    let size = |test: &Test| test.outputs.iter().map(|file| file.file.size()).sum();
-    artifact.report(map_within_memory(&artifact.tests, size, |test| {
-        progress.started(&test.name);
-        let report = check_test(test);
-        progress.finished(&report);
-        report
-    }))
+/// Checks `paths` and writes the four artifacts to `out`.
+pub fn check_into(
+    out: &Path,
+    paths: &[PathBuf],
+    options: &Options,
+    shards: Shards,
+    args: ReportArgs,
+) -> anyhow::Result<Exit> {
+    let tree = FileTree::from_paths_except(paths, Some(out))?;
+    let folder = OutputFolder::open(out)?;
+    let (report, bundles) = repack(&tree, options, shards, &folder)?;
+    output::finish(&report, Some(Artifacts::OfZip(&folder, bundles)), args)
 }

@@ -5,7 +5,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use tracevet_analyzer::report::TestReport;
+use tracevet_analyzer::checker::{Artifact, check_test};
+use tracevet_analyzer::report::{Report, TestReport};
 use tracevet_analyzer::text::counted;
 
 use super::style::{PASS, WARN, inert};
@@ -33,6 +34,16 @@ impl Progress {
         let progress = Self { bar, running: Mutex::default() };
         progress.line(&format!("{PASS}{verb:>12}{PASS:#} {}", counted(tests as u64, "test")));
         progress
+    }
+
+    pub fn check(artifact: &Artifact) -> Report {
+        let progress = Self::start("Checking", artifact.tests.len());
+        artifact.check_with(|test| {
+            progress.started(&test.name);
+            let report = check_test(test);
+            progress.finished(&report);
+            report
+        })
     }
 
     pub fn started(&self, name: &str) {
