@@ -22,7 +22,7 @@ pub use contents::Contents;
 pub use options::Options;
 pub use parallel::map_within_memory;
 pub use schedule::is_merged;
-pub use storage::Storage;
+pub use storage::{RULES as BUNDLE_RULES, Storage};
 pub use test::{Run, Test, TestFile};
 pub use waive::UNUSED_WAIVER;
 

@@ -43,6 +43,9 @@ pub static NOT_RECHECKED: Rule = Rule {
     check: Method::Elsewhere,
 };
 
+pub static RULES: &[&Rule] =
+    &[&ARCHIVE_DAMAGED, &FILE_CHANGED, &super::shards::SHARD_MISSING, &CREDENTIAL, &NOT_RECHECKED];
+
 /// Empty for loose files.
 #[derive(Clone, Default)]
 pub struct Storage {

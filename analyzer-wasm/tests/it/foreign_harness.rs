@@ -19,7 +19,9 @@ fn healthy() -> Vec<u8> {
 
 fn summary(report: &Report) -> Vec<(&str, Status, Vec<&str>)> {
     let tests = report.tests.iter();
-    tests.map(|test| (test.name.as_str(), test.outcome, test.files.iter().map(|file| file.name.as_str()).collect())).collect()
+    tests
+        .map(|test| (test.name.as_str(), test.outcome, test.files.iter().map(|file| file.name.as_str()).collect()))
+        .collect()
 }
 
 #[test]
@@ -44,14 +46,18 @@ fn a_junit_file_shows_its_tests_beside_their_folders() {
         ]
     );
     assert!(report.tests[1].checks[0].message.contains("no hipFileRead"));
-    assert_eq!((report.tests[0].wall_ns, report.tests[2].skip_reason.as_deref()), (Some(1_500_000_000), Some("no GPU")));
+    assert_eq!(
+        (report.tests[0].wall_ns, report.tests[2].skip_reason.as_deref()),
+        (Some(1_500_000_000), Some("no GPU"))
+    );
     assert_eq!(report.unrecognised, ["job/CMakeCache.txt"]);
 }
 
 #[test]
 fn a_test_that_its_harness_passed_fails_on_a_cut_trace() {
     let trace = healthy();
-    let report = check(&[("junit.xml", JUNIT), ("hipfile-sampling/perfetto-trace.proto", &trace[..trace.len() - 1])], "");
+    let report =
+        check(&[("junit.xml", JUNIT), ("hipfile-sampling/perfetto-trace.proto", &trace[..trace.len() - 1])], "");
     assert_eq!(report.tests[0].outcome, Status::Fail);
 }
 
@@ -87,7 +93,10 @@ fn a_ctest_log_adds_only_the_tests_that_the_junit_file_lacks() {
 50% tests passed, 1 tests failed out of 2
 ";
     let report = check(&[("ctest.log", log), ("junit.xml", JUNIT)], "");
-    assert_eq!((report.tests.len(), report.tests[4].name.as_str(), report.tests[4].outcome), (5, "other", Status::Fail));
+    assert_eq!(
+        (report.tests.len(), report.tests[4].name.as_str(), report.tests[4].outcome),
+        (5, "other", Status::Fail)
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod expectations;
+mod foreign_harness;
 mod formats;
 mod json;
 mod perfetto;

@@ -3,5 +3,6 @@
 // The lint's exemption for tests does not reach their helper functions.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod bundles;
 mod support;
 mod usage;

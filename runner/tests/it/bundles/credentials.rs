@@ -1,0 +1,111 @@
+//! No credential reaches an artifact, and masking one harms no file.
+
+use std::io::Read;
+
+use tracevet_artifacts::FileTree;
+
+use super::{Job, ids, items};
+
+const TOKEN: &str = "q7Zr41xKp0Lw93Vb";
+
+/// Searches the folder's own files, and every member of its zip and its page.
+fn assert_nowhere_in(job: &Job, folder: &str, secret: &str) {
+    job.shell(&format!("! grep -r -l -F '{secret}' {folder}"), 0);
+    for archive in ["bundle.zip", "report.html"] {
+        for file in FileTree::from_paths(&[job.path(folder).join(archive)]).unwrap().files() {
+            let mut content = Vec::new();
+            file.open().unwrap().read_to_end(&mut content).unwrap();
+            assert!(!String::from_utf8_lossy(&content).contains(secret), "{}", file.path());
+        }
+    }
+}
+
+#[test]
+fn a_credential_of_the_shell_is_withheld_and_masked_if_the_test_finds_it_anyway() {
+    let job = Job::new(&[("test", "env; cat $JOB/leak; gzip < $JOB/leak > leak.gz; false")]);
+    job.write("leak", format!("logging in with {TOKEN}\n"));
+    let report = job.report(&format!("DEPLOY_TOKEN={TOKEN} tracevet run --out out --json"), 1);
+
+    assert!(ids(&report["tests"][0], "warn").contains(&"bundle.credential") && !report.to_string().contains(TOKEN));
+    assert_nowhere_in(&job, "out", TOKEN);
+}
+
+#[test]
+fn a_credential_on_a_command_line_is_masked() {
+    let job = Job::new(&[("test", "echo \"$3\"; false")]);
+    job.shell(&format!("sed -i \"s/'{{out}}'/&, '--api-key', '{TOKEN}'/\" tracevet.toml"), 0);
+    let output = job.shell("tracevet run --out out 2>&1", 1);
+    assert!(!crate::support::stdout(&output).contains(TOKEN));
+    assert_nowhere_in(&job, "out", TOKEN);
+}
+
+#[test]
+fn the_key_that_open_mpi_gives_its_ranks_is_masked() {
+    let launch =
+        "mpirun --allow-run-as-root -np 1 env > env.txt; sed -n 's/.*precondition_transports=//p' env.txt > $JOB/key";
+    let job = Job::new(&[("test", launch)]);
+    job.shell("tracevet run --out out", 0);
+    let key = std::fs::read_to_string(job.path("key")).unwrap();
+    assert_eq!(key.trim().len(), 33);
+    assert_nowhere_in(&job, "out", key.trim());
+}
+
+#[test]
+fn a_database_is_masked_by_sql_with_its_log_and_stays_healthy() {
+    let job = Job::new(&[]);
+    // The text spans several pages, and only the write-ahead log holds it.
+    let leak = format!(
+        "import json, os, sqlite3
+db = sqlite3.connect('in/rocpd.db', isolation_level=None)
+db.execute('PRAGMA journal_mode = WAL')
+table, = db.execute(\"SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE 'rocpd_info_process%'\").fetchone()
+db.execute(f'UPDATE \"{{table}}\" SET environment = ?', [json.dumps({{f'JOB{{n}}_TOKEN': '{TOKEN}' for n in range(900)}})])
+os._exit(0)"
+    );
+    job.write("leak.py", leak);
+    let make = concat!(env!("CARGO_MANIFEST_DIR"), "/../tools/make_rocpd.py");
+    job.shell(&format!("mkdir in; python3 '{make}' in/rocpd.db; python3 leak.py; cp -r in before"), 0);
+    let report = job.report("tracevet check in --out out --json", 0);
+
+    assert_eq!(ids(&report["tests"][0], "warn"), ["bundle.credential"]);
+    assert_nowhere_in(&job, "out", &TOKEN[..8]);
+    assert_nowhere_in(&job, "out", &TOKEN[8..]);
+    let count = "SELECT count(*) FROM rocpd_info_process, json_each(environment) WHERE value = \"xxxxxxxxxxxxxxxx\"";
+    let rows = job.report(
+        &format!("diff -r in before; tracevet query out/bundle.zip $'{}' --json", count.replace('"', "\\'")),
+        0,
+    );
+    assert_eq!(rows["rows"][0][0], 900);
+}
+
+#[test]
+fn a_perfetto_trace_is_masked_to_the_end_of_each_string_and_inside_compressed_packets() {
+    let job = Job::new(&[]);
+    // The tag and the value that follow the name read as `xA`, and so as more of the token.
+    let make = format!(
+        "import zlib
+field = lambda tag, body: tag + bytes([len(body)]) + body
+instant = lambda name: field(b'\\n', b'@\\x01P\\x01' + field(b'Z', b'H\\x03X\\x01' + field(b'\\xba\\x01', name) + b'xA'))
+track = field(b'\\n', field(b'\\xe2\\x03', b'\\x08\\x01'))
+packed = field(b'\\n', field(b'\\x92\\x03', zlib.compress(instant(b'PMI_SHARED_SECRET=0Lw93Vbq7Zr41xKp') * 2)))
+open('in/trace.pftrace', 'wb').write(track + instant(b'JOB_TOKEN={TOKEN}') + packed)"
+    );
+    job.write("make.py", make);
+    let report = job.report("mkdir in; python3 make.py; tracevet check in --out out --json", 0);
+    assert!(ids(&report["tests"][0], "warn").contains(&"bundle.credential"));
+
+    let names = job.report("tracevet query out/bundle.zip 'SELECT name FROM slice' --json", 0);
+    let launcher = "PMI_SHARED_SECRET=xxxxxxxxxxxxxxxx";
+    assert_eq!(
+        items(&names["rows"]).map(|row| &row[0]).collect::<Vec<_>>(),
+        ["JOB_TOKEN=xxxxxxxxxxxxxxxx", launcher, launcher]
+    );
+}
+
+#[test]
+fn a_file_that_cannot_be_masked_is_left_out_and_not_checked() {
+    let job = Job::new(&[("test", &format!("echo JOB_TOKEN={TOKEN} {TOKEN} {TOKEN} | zip -q env.zip -"))]);
+    let report = job.report("tracevet run --out out --json", 0);
+    assert_eq!(ids(&report["tests"][0], "not-checked"), ["bundle.credential"]);
+    job.shell("! unzip -l out/bundle.zip | grep env.zip", 0);
+}

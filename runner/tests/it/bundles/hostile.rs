@@ -1,0 +1,47 @@
+//! Inputs that ask for endless time or memory.
+
+use super::Job;
+use crate::support::{stderr, stdout};
+
+/// Returns all that `tracevet check ARGUMENTS` prints, with 1 GiB to allocate.
+#[track_caller]
+fn refusal(make_input: &str, arguments: &str, code: i32) -> String {
+    let job = Job::new(&[]);
+    job.write("make.py", format!("import gzip, io, tarfile, zipfile\nout = open('input', 'wb')\n{make_input}"));
+    let output = job.shell(&format!("python3 make.py; ulimit -d 1048576; tracevet check {arguments}"), code);
+    (stdout(&output) + &stderr(&output)).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_tar_that_unpacks_to_eight_gigabytes_is_refused() {
+    let make = "header = tarfile.TarInfo('zeros'); header.size = 8 << 30
+out.write(gzip.compress(header.tobuf()) + gzip.compress(bytes(8 << 20)) * 1024)";
+    assert!(refusal(make, "input", 2).contains("expansion limit"));
+}
+
+#[test]
+fn zips_of_zips_that_multiply_are_refused() {
+    let make = "inner = bytes(4 << 20)
+for _ in range(4):
+    outer = io.BytesIO()
+    with zipfile.ZipFile(outer, 'w', zipfile.ZIP_DEFLATED) as z:
+        for n in range(10): z.writestr(f'{n}.zip', inner)
+    inner = outer.getvalue()
+out.write(inner)";
+    assert!(refusal(make, "input", 2).contains("expansion limit"));
+}
+
+#[test]
+fn a_million_levels_of_nesting_are_refused() {
+    for start in [r#"{"traceEvents": [{"ph": "X", "args": {"a": "#, r#"{"rocprofiler-sdk-tool": [{"metadata": "#] {
+        assert!(refusal(&format!("out.write(b'{start}' + b'[' * 10**6)"), "input", 1).contains("nest"), "{start}");
+    }
+    refusal("out.write(b'<testsuites>' + b'<testsuite>' * 10**6)", "input", 1);
+    refusal("out.write(b'a = ' + b'[' * 10**6)", "trace.json --rules input", 2);
+    refusal("out.write(b'{\"required_tables\": ' + b'[' * 10**6)", "trace.json --rules input", 2);
+    refusal(
+        "open('tracevet-plan.json', 'w').write('{\"format\": 1, \"facts\": {\"a\": ' + '[' * 10**6)",
+        "tracevet-plan.json",
+        1,
+    );
+}
