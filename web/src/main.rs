@@ -1,1 +1,13 @@
-fn main() {}
+//! tracevet's viewer. One module has two entry points: the page draws, and workers run the engine.
+
+mod logic;
+mod page;
+mod protocol;
+mod worker;
+
+fn main() {
+    match web_sys::window() {
+        Some(_) => page::start(),
+        None => worker::start(),
+    }
+}

@@ -1,0 +1,238 @@
+// Starts the viewer's module in the page and in workers, and holds the few browser calls that are plainer here
+// than through bindings. See src/page/host.rs for the other side.
+"use strict";
+
+(async () => {
+  const PERFETTO = "https://ui.perfetto.dev";
+  // A classic worker made from a Blob is the only kind that a file:// page may start.
+  const WORKER_START = "onmessage = ({ data }) => wasm_bindgen.initSync({ module: data });";
+
+  /**
+   * A part of the program: packed into the page, or beside it in a hosted build.
+   * @param {string} id
+   * @param {string} sibling
+   * @returns {Promise<Response>}
+   */
+  async function load(id, sibling) {
+    const packed = document.getElementById(id)?.textContent;
+    if (!packed) return download(sibling);
+    const text = atob(packed);
+    const bytes = new Uint8Array(text.length);
+    for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+  }
+
+  /**
+   * @param {string | URL} url
+   * @param {AbortSignal} [signal]
+   */
+  async function download(url, signal) {
+    const response = await fetch(url, { signal });
+    if (!response.ok) throw new Error(`the server answered ${response.status}`);
+    return response;
+  }
+
+  /**
+   * @param {FileSystemEntry} entry
+   * @returns {Promise<[string, Blob][]>}
+   */
+  async function walk(entry) {
+    if (entry.isFile) {
+      /** @type {File} */
+      const file = await new Promise((done, fail) => /** @type {FileSystemFileEntry} */ (entry).file(done, fail));
+      return [[entry.fullPath.slice(1), file]];
+    }
+    const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
+    const found = [];
+    for (;;) {
+      /** @type {FileSystemEntry[]} */
+      const batch = await new Promise((done, fail) => reader.readEntries(done, fail));
+      if (batch.length === 0) return (await Promise.all(found)).flat();
+      found.push(...batch.map(walk));
+    }
+  }
+
+  /**
+   * @param {FileList | null} files
+   * @returns {[string, Blob][]}
+   */
+  const named = (files) => Array.from(files ?? [], (file) => [file.webkitRelativePath || file.name, file]);
+
+  const pause = () => new Promise((done) => setTimeout(done));
+
+  /**
+   * @param {string} glue
+   * @param {WebAssembly.Module} module
+   */
+  function makeHost(glue, module) {
+    const workerUrl = URL.createObjectURL(new Blob([glue, "\n", WORKER_START], { type: "text/javascript" }));
+    const isHosted = !document.getElementById("tracevet-module");
+    return {
+      named,
+
+      startWorker() {
+        const worker = new Worker(workerUrl);
+        worker.postMessage(module);
+        return worker;
+      },
+
+      /** @param {DataTransfer} transfer */
+      dropped(transfer) {
+        // Entries can be taken only while the event is being handled.
+        const entries = Array.from(transfer.items, (item) => item.webkitGetAsEntry()).filter((entry) => !!entry);
+        if (!entries.some((entry) => entry.isDirectory)) return Promise.resolve(named(transfer.files));
+        return Promise.all(entries.map(walk)).then((lists) => lists.flat());
+      },
+
+      /** @param {boolean} folder */
+      choose(folder) {
+        const input = Object.assign(document.createElement("input"), { type: "file", multiple: true });
+        input.webkitdirectory = folder;
+        input.click();
+        return new Promise((done) => {
+          input.onchange = input.oncancel = () => done(named(input.files));
+        });
+      },
+
+      /** The bundle in this page, as a page of its own, so that the engine reads it as the command line does. */
+      async embedded() {
+        if (document.readyState === "loading") {
+          await new Promise((done) => document.addEventListener("DOMContentLoaded", done));
+        }
+        /** @type {BlobPart[]} */
+        const parts = ['<!doctype html><meta name="generator" content="tracevet">'];
+        for (const element of document.querySelectorAll("script[data-tracevet-bundle]")) {
+          parts.push(new Blob([element.outerHTML, "\n"]));
+          element.remove();
+          await pause();
+        }
+        return [["report.html", new Blob(parts)]];
+      },
+
+      linkedUrl: () => (isHosted ? new URLSearchParams(location.search).get("url") : null),
+
+      /**
+       * @param {string} address
+       * @param {(bytes: number, total: number) => boolean} onProgress Returns whether to go on.
+       */
+      async fetched(address, onProgress) {
+        const url = new URL(address, location.href);
+        const abort = new AbortController();
+        const response = await download(url, abort.signal);
+        const total = Number(response.headers.get("content-length"));
+        let bytes = 0;
+        const counter = new TransformStream({
+          transform(chunk, stream) {
+            if (!onProgress((bytes += chunk.length), total)) abort.abort();
+            stream.enqueue(chunk);
+          },
+        });
+        const content = await new Response(response.body?.pipeThrough(counter)).blob();
+        return [[decodeURIComponent(url.pathname.split("/").pop() || "download"), content]];
+      },
+
+      /**
+       * @param {string} name
+       * @param {Blob} content
+       */
+      save(name, content) {
+        const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+        Object.assign(document.createElement("a"), { href, download: name }).click();
+        setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      },
+
+      /** @param {string} text */
+      async copy(text) {
+        if (navigator.clipboard) return navigator.clipboard.writeText(text);
+        // Pages on plain HTTP, as CI servers often are, have no clipboard object.
+        /** @param {ClipboardEvent} event */
+        const fill = (event) => {
+          event.clipboardData?.setData("text/plain", text);
+          event.preventDefault();
+        };
+        document.addEventListener("copy", fill, { once: true });
+        document.execCommand("copy");
+      },
+
+      /**
+       * Perfetto UI answers "PING" with "PONG" once it can take a trace.
+       * @param {string} title
+       * @param {Promise<Blob>} content
+       */
+      async openInPerfetto(title, content) {
+        const tab = window.open(PERFETTO);
+        if (!tab) throw new Error("the browser blocked the new tab");
+        const buffer = await (await content).arrayBuffer();
+        const ping = setInterval(() => (tab.closed ? stop() : tab.postMessage("PING", PERFETTO)), 100);
+        /** @param {MessageEvent} event */
+        const onPong = (event) => {
+          if (event.source !== tab || event.data !== "PONG") return;
+          stop();
+          tab.postMessage({ perfetto: { buffer, title } }, PERFETTO, [buffer]);
+        };
+        const stop = () => {
+          clearInterval(ping);
+          removeEventListener("message", onPong);
+        };
+        addEventListener("message", onPong);
+      },
+
+      /**
+       * Calls back when the element's size or the theme changes; returns the function that stops it.
+       * @param {Element} element
+       * @param {() => void} onChange
+       */
+      watch(element, onChange) {
+        const size = new ResizeObserver(onChange);
+        const theme = new MutationObserver(onChange);
+        const scheme = matchMedia("(prefers-color-scheme: dark)");
+        size.observe(element);
+        theme.observe(document.documentElement, { attributeFilter: ["data-theme"] });
+        scheme.addEventListener("change", onChange);
+        return () => {
+          size.disconnect();
+          theme.disconnect();
+          scheme.removeEventListener("change", onChange);
+        };
+      },
+
+      switchTheme() {
+        const root = document.documentElement;
+        root.dataset.theme = getComputedStyle(root).colorScheme === "dark" ? "light" : "dark";
+      },
+
+      /**
+       * A colour token of the stylesheet as 0xRRGGBB.
+       * @param {string} token
+       */
+      colour(token) {
+        const probe = document.head.appendChild(document.createElement("meta"));
+        probe.style.color = `var(--${token})`;
+        const channels = getComputedStyle(probe).color.match(/\d+/g) ?? [];
+        probe.remove();
+        return channels.slice(0, 3).reduce((rgb, channel) => rgb * 256 + Number(channel), 0);
+      },
+
+      /** @param {Element} element */
+      reveal: (element) => element.scrollIntoView({ block: "nearest" }),
+    };
+  }
+
+  try {
+    const [glue, module] = await Promise.all([
+      load("tracevet-glue", "tracevet-web.js").then((response) => response.text()),
+      load("tracevet-module", "tracevet-web_bg.wasm")
+        .then((response) => response.arrayBuffer())
+        .then((bytes) => WebAssembly.compile(bytes)),
+    ]);
+    Object.assign(globalThis, { tracevetHost: makeHost(glue, module) });
+    const script = document.createElement("script");
+    script.src = URL.createObjectURL(new Blob([glue], { type: "text/javascript" }));
+    await new Promise((done, fail) => document.head.append(Object.assign(script, { onload: done, onerror: fail })));
+    await wasm_bindgen({ module_or_path: module });
+  } catch (error) {
+    const notice = Object.assign(document.createElement("p"), { role: "alert", className: "notice fail" });
+    notice.textContent = `The viewer cannot start in this browser (${error}). Use \`tracevet check\` instead.`;
+    document.body.prepend(notice);
+  }
+})();

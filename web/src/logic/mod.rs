@@ -1,0 +1,11 @@
+//! What the views show, worked out in plain Rust with no browser.
+
+pub mod ansi;
+pub mod checks;
+pub mod command;
+pub mod layout;
+pub mod overview;
+pub mod plot;
+pub mod results;
+pub mod route;
+pub mod viewport;

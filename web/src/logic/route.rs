@@ -1,0 +1,161 @@
+//! Where the user is, as the URL's hash holds it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tracevet_analyzer::model::Ns;
+use tracevet_analyzer::verdict::{Evidence, Place};
+
+use super::results::Mark;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum View {
+    Timeline,
+    Profile,
+    Log,
+    Files,
+    Sql,
+    Rules,
+    Run,
+    /// A record or a row that a check points at.
+    Data,
+    Compare,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Route {
+    pub test: Option<String>,
+    pub view: Option<View>,
+    pub file: Option<String>,
+    /// The check whose violation number `n`, from 0, is shown. With no `check`, `n` is the diagnosis's evidence.
+    pub check: Option<usize>,
+    pub n: Option<usize>,
+    pub slice: Option<u32>,
+    pub ts: Option<Ns>,
+    pub dur: Option<Ns>,
+    pub line: Option<u64>,
+    pub offset: Option<u64>,
+    pub length: Option<u64>,
+    pub sql: Option<String>,
+    /// The overview's search and filter.
+    pub search: Option<String>,
+    pub only: Option<Mark>,
+}
+
+impl Route {
+    /// A hash that is not ours leads to the overview.
+    pub fn parse(hash: &str) -> Self {
+        serde_urlencoded::from_str(hash.trim_start_matches('#')).unwrap_or_default()
+    }
+
+    pub fn href(&self) -> String {
+        format!("#{}", serde_urlencoded::to_string(self).unwrap_or_default())
+    }
+
+    pub fn of_test(name: &str) -> Self {
+        Self { test: Some(name.to_owned()), ..Self::default() }
+    }
+
+    pub fn of_evidence(test: &str, check: Option<usize>, index: usize) -> Self {
+        Self { check, n: Some(index), ..Self::of_test(test) }
+    }
+
+    /// Another view of the same test and file.
+    pub fn with_view(&self, view: View) -> Self {
+        Self { test: self.test.clone(), file: self.file.clone(), view: Some(view), ..Self::default() }
+    }
+
+    pub fn at_slice(&self, slice: u32) -> Self {
+        Self { slice: Some(slice), ..self.with_view(View::Timeline) }
+    }
+
+    /// Fills in, from the evidence, whatever the user has not chosen. `file` is that of its check.
+    pub fn showing(&self, evidence: &Evidence, file: Option<&str>) -> Self {
+        let mut route = self.clone();
+        route.file = route.file.or(evidence.file.clone()).or(file.map(str::to_owned));
+        for place in aspects(evidence) {
+            route.view = route.view.or(Some(View::of(place)));
+            match *place {
+                Place::Slice { id, .. } => route.slice = route.slice.or(Some(id)),
+                Place::Span { ts, dur, .. } => (route.ts, route.dur) = (Some(ts), Some(dur)),
+                Place::Line { line, .. } => route.line = route.line.or(Some(line)),
+                Place::Bytes { offset, length } => (route.offset, route.length) = (Some(offset), Some(length)),
+                Place::Record { .. } | Place::Row { .. } | Place::File => {}
+            }
+        }
+        route
+    }
+
+    /// Where a value in a row of SQL leads: an id to its slice, and a `ts` to its time. The row is about `slice`.
+    pub fn of_cell(&self, columns: &[String], row: &[Value], slice: Option<u32>, column: usize) -> Option<Self> {
+        let value = row.get(column)?.as_i64()?;
+        match columns.get(column)?.as_str() {
+            "slice_in" | "slice_out" => Some(self.at_slice(value.try_into().ok()?)),
+            "id" | "slice_id" if slice.map(i64::from) == Some(value) => Some(self.at_slice(slice?)),
+            "ts" => {
+                let dur = columns.iter().position(|name| name == "dur").and_then(|at| row.get(at)?.as_i64());
+                Some(Self { ts: Some(value), dur: dur.filter(|&dur| dur > 0), ..self.with_view(View::Timeline) })
+            }
+            _ => None,
+        }
+    }
+}
+
+impl View {
+    pub fn of(place: &Place) -> Self {
+        match place {
+            Place::Slice { .. } | Place::Span { .. } => Self::Timeline,
+            Place::Line { .. } => Self::Log,
+            Place::Bytes { .. } | Place::File => Self::Files,
+            Place::Record { .. } | Place::Row { .. } => Self::Data,
+        }
+    }
+}
+
+/// The places of one piece of evidence in its own file, the more telling first: lost time says more than bytes.
+pub fn aspects(evidence: &Evidence) -> Vec<&Place> {
+    let partner = evidence.partner.as_deref().filter(|partner| partner.file.is_none() || partner.file == evidence.file);
+    let mut places: Vec<_> = [evidence].into_iter().chain(partner).map(|evidence| &evidence.place).collect();
+    places.dedup_by_key(|place| View::of(place));
+    places.sort_by_key(|place| View::of(place) == View::Files);
+    places
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn any_name_and_any_time_survive_the_hash() {
+        let route = Route { ts: Some(i64::MAX - 1), only: Some(Mark::Flaky), ..Route::of_test("a&b=#% </script>é") };
+        assert_eq!(Route::parse(&route.href()), route);
+    }
+
+    #[test]
+    fn a_foreign_hash_leads_to_the_overview() {
+        assert_eq!(Route::parse("#view=nowhere&test=a"), Route::default());
+    }
+
+    #[test]
+    fn evidence_chooses_the_view_and_its_own_file() {
+        let evidence = Evidence::new(Place::Line { line: 7, text: String::new() }, "").in_file("log:run");
+        let route = Route::of_evidence("t", Some(0), 0).showing(&evidence, Some("trace.proto"));
+        assert_eq!((route.view, route.file.as_deref(), route.line), (Some(View::Log), Some("log:run"), Some(7)));
+    }
+
+    #[test]
+    fn lost_time_is_shown_before_the_bytes_that_admit_it() {
+        let lost = Evidence::new(Place::Span { track_id: None, ts: 5, dur: 2 }, "");
+        let route = Route::default().showing(&Evidence::bytes(90, 4, "").with_partner(lost), None);
+        assert_eq!((route.view, route.ts, route.offset), (Some(View::Timeline), Some(5), Some(90)));
+    }
+
+    #[test]
+    fn only_the_id_of_a_slice_links_to_a_slice() {
+        let link = |slice| Route::default().of_cell(&["id".to_owned()], &[json!(4)], slice, 0).and_then(|to| to.slice);
+        assert_eq!((link(Some(4)), link(None)), (Some(4), None));
+    }
+}

@@ -1,0 +1,193 @@
+//! Opening, checking and concluding, in the steps that let the page show progress and outlive a worker.
+
+use std::collections::{HashMap, HashSet};
+use std::io::Read;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::{Deserialize, Serialize};
+use tracevet_analyzer::checker::{Artifact, Checker, EVIDENCE_LIMIT, Options, Test, TestFile};
+use tracevet_analyzer::report::{CheckReport, Report, TestReport};
+use tracevet_analyzer::rules::{Check, Rules, Waiver};
+use tracevet_analyzer::verdict::{Evidence, Violations};
+use tracevet_artifacts::bundle::Record;
+use tracevet_artifacts::{File, FileTree, Spill};
+
+use super::engine::{Engine, Refusal};
+use crate::protocol::{Conclusion, FoundTest, RunDetail, Subject, TryRules, Violation};
+
+/// The page parses one answer in one task, which must stay short.
+const CHECKS_PER_ANSWER: usize = 2000;
+
+pub fn artifact_of(inputs: &[File], spill: &Arc<dyn Spill>) -> Result<Artifact, Refusal> {
+    Ok(Artifact::open(FileTree::open(inputs.to_vec(), spill.clone())?, &Options::default())?)
+}
+
+/// The page knows a test by its name, and two runs that are opened together repeat theirs.
+fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
+    let unique = |name: &'a String| {
+        let mut key = name.clone();
+        while !taken.insert(key.clone()) {
+            key = format!("{name} ({})", repeats.entry(name).and_modify(|count| *count += 1).or_insert(2_usize));
+        }
+        key
+    };
+    names.map(unique).collect()
+}
+
+pub struct Opened {
+    artifact: Artifact,
+    /// What the page calls each test.
+    keys: Vec<String>,
+    positions: HashMap<String, usize>,
+}
+
+fn is_left_out(test: &Test) -> bool {
+    test.record().is_some_and(|record| record.outputs_removed)
+}
+
+impl Opened {
+    fn test(&self, key: &str) -> Result<&Test, Refusal> {
+        let test = self.positions.get(key).map(|&position| &self.artifact.tests[position]);
+        test.ok_or_else(|| Refusal(format!("{key} is not in this page; open bundle.zip to see its files")))
+    }
+
+    pub fn file(&self, subject: &Subject) -> Result<(&Test, &TestFile), Refusal> {
+        let test = self.test(&subject.test)?;
+        let advice = if is_left_out(test) { "; open bundle.zip to see it" } else { "" };
+        let missing = || Refusal(format!("{} is not in this artifact{advice}", subject.file));
+        Ok((test, test.file(&subject.file).ok_or_else(missing)?))
+    }
+
+    pub fn run_of(&self, key: &str) -> Result<Option<RunDetail>, Refusal> {
+        let test = self.test(key)?;
+        let without_verdict = |record: &Record| Record { verdict: serde_json::Value::Null, ..record.clone() };
+        Ok(test.record().map(|record| RunDetail { record: without_verdict(record), facts: (*test.facts).clone() }))
+    }
+
+    /// As a rules file.
+    pub fn rules_of(&self, key: &str) -> Result<String, Refusal> {
+        #[derive(Serialize)]
+        struct RulesFile<'a> {
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            check: &'a [Check],
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            allow: &'a [Waiver],
+        }
+        let rules = &self.test(key)?.rules;
+        Ok(toml::to_string(&RulesFile { check: &rules.checks, allow: &rules.allow })?)
+    }
+}
+
+impl Engine {
+    pub(super) fn open(&mut self) -> Result<Rc<Opened>, Refusal> {
+        if let Some(opened) = &self.opened {
+            return Ok(opened.clone());
+        }
+        let artifact = artifact_of(&self.inputs, &self.spill)?;
+        let keys = distinct(artifact.tests.iter().map(|test| &test.name));
+        let positions = keys.iter().cloned().zip(0..).collect();
+        Ok(self.opened.insert(Rc::new(Opened { artifact, keys, positions })).clone())
+    }
+
+    /// `stored` is the report's JSON, gzipped, in base64.
+    pub(super) fn read_stored(&mut self, stored: &File) -> Result<Conclusion, Refusal> {
+        let packed = File::from_bytes("", BASE64_STANDARD.decode(content(stored)?)?);
+        let Report { outcome, tests, checks, unrecognised, .. } = serde_json::from_slice(&content(&packed)?)?;
+        let keys = distinct(tests.iter().map(|test| &test.name));
+        self.outbox = tests.into_iter().zip(keys).map(|(test, name)| TestReport { name, ..test }).collect();
+        Ok(Conclusion { outcome, checks, unrecognised })
+    }
+
+    pub(super) fn find_tests(&mut self) -> Result<Vec<FoundTest>, Refusal> {
+        let opened = self.open()?;
+        let tests = opened.artifact.tests.iter().zip(&opened.keys);
+        let stored = |(test, key): (&Test, &String)| {
+            Some(TestReport { name: key.clone(), ..TestReport::deserialize(&test.record()?.verdict).ok()? })
+        };
+        self.outbox = tests.clone().filter_map(stored).collect();
+        let found = |(test, key): (&Test, &String)| FoundTest {
+            name: key.clone(),
+            bytes: test.files().map(|file| file.file.size()).fold(0, u64::saturating_add),
+            is_left_out: is_left_out(test),
+        };
+        Ok(tests.map(found).collect())
+    }
+
+    pub(super) fn next_tests(&mut self) -> Vec<TestReport> {
+        let mut checks = 0;
+        let has_room = |test: &&TestReport| {
+            let before = checks;
+            checks += 1 + test.checks.len();
+            before < CHECKS_PER_ANSWER
+        };
+        let count = self.outbox.iter().take_while(has_room).count();
+        self.outbox.drain(..count).collect()
+    }
+
+    fn check(&mut self, key: &str, test: &Test, evidence_limit: usize) -> TestReport {
+        let checker = Checker::new(test).with_evidence_limit(evidence_limit);
+        for file in checker.files() {
+            if let Some(decoded) = self.cache.get(key, test, file, checker.detail(file)) {
+                checker.file(file, &decoded.trace);
+            }
+        }
+        TestReport { name: key.to_owned(), ..checker.finish() }
+    }
+
+    pub(super) fn check_tests(&mut self, positions: &[usize]) -> Result<(), Refusal> {
+        let opened = self.open()?;
+        for (test, key) in positions.iter().filter_map(|&at| opened.artifact.tests.get(at).zip(opened.keys.get(at))) {
+            let report = self.check(key, test, EVIDENCE_LIMIT);
+            self.outbox.push_back(report);
+        }
+        Ok(())
+    }
+
+    /// `reports` holds the JSON of each test's report, in order. Also returns the whole report's JSON.
+    pub(super) fn conclude(&mut self, reports: &File) -> Result<(Conclusion, String), Refusal> {
+        let (opened, json) = (self.open()?, content(reports)?);
+        let sent: Vec<TestReport> =
+            serde_json::Deserializer::from_slice(&json).into_iter().collect::<Result<_, _>>()?;
+        let named = sent.into_iter().zip(&opened.artifact.tests);
+        let before: Vec<_> = named.map(|(report, test)| TestReport { name: test.name.clone(), ..report }).collect();
+        let report = opened.artifact.report(before.clone());
+        let json = report.to_json();
+        let changed =
+            report.tests.into_iter().zip(before).zip(&opened.keys).filter(|((after, before), _)| after != before);
+        self.outbox = changed.map(|((after, _), key)| TestReport { name: key.clone(), ..after }).collect();
+        Ok((Conclusion { outcome: report.outcome, checks: report.checks, unrecognised: report.unrecognised }, json))
+    }
+
+    pub(super) fn try_rules(&mut self, query: &TryRules) -> Result<Vec<CheckReport>, Refusal> {
+        let mut test = self.open()?.test(&query.test)?.clone();
+        if is_left_out(&test) {
+            return Err(Refusal(
+                "This test's files are not in this page; open bundle.zip to try rules on them.".to_owned(),
+            ));
+        }
+        let edited = Rules::parse("rules.toml", &query.rules)?;
+        (test.rules.checks, test.rules.allow) = (edited.checks, edited.allow);
+        Ok(self.check(&query.test, &test, EVIDENCE_LIMIT).checks)
+    }
+
+    pub(super) fn violation(&mut self, query: &Violation) -> Result<Option<Evidence>, Refusal> {
+        let report = match self.in_full.take().filter(|report| report.name == query.test) {
+            Some(report) => report,
+            None => {
+                let opened = self.open()?;
+                self.check(&query.test, opened.test(&query.test)?, Violations::KEPT)
+            }
+        };
+        let check = self.in_full.insert(report).checks.get(query.check);
+        Ok(check.and_then(|check| check.evidence.get(query.index)).cloned())
+    }
+}
+
+fn content(file: &File) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.open()?.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

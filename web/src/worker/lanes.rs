@@ -1,0 +1,158 @@
+//! An index that finds the slice or sample at any pixel without looking at its neighbours.
+
+use tracevet_analyzer::model::{Ns, Sample, SliceId, Trace};
+
+use crate::protocol::{Row, Spot, Window};
+
+/// How many lanes an overlapping slice tries before it gets a new one.
+const LANES_TRIED: usize = 64;
+const PEAK_FAN_OUT: usize = 32;
+
+/// Slices that do not overlap, so that their ends are in order too.
+#[derive(Default)]
+pub struct Lane {
+    pub ids: Vec<SliceId>,
+    pub ends: Vec<Ns>,
+}
+
+impl Lane {
+    /// The first slice from `first` on that ends at `time` or later. It costs the log of the distance.
+    pub fn seek(&self, first: usize, time: Ns) -> usize {
+        let rest = self.ends.get(first..).unwrap_or_default();
+        let mut reach = 1;
+        while rest.get(reach - 1).is_some_and(|&end| end < time) {
+            reach *= 4;
+        }
+        let skipped = reach / 4;
+        first + skipped + rest[skipped..reach.min(rest.len())].partition_point(|&end| end < time)
+    }
+}
+
+/// The greatest value in any run of a counter's samples.
+#[derive(Default)]
+pub struct Peaks {
+    /// Each level holds the peaks of the one before, which for the first is the samples.
+    levels: Vec<Vec<f64>>,
+    pub range: (f64, f64),
+}
+
+fn peak(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(f64::NEG_INFINITY, f64::max)
+}
+
+impl Peaks {
+    fn new(samples: &[Sample]) -> Self {
+        let finite = samples.iter().map(|sample| sample.value).filter(|value| value.is_finite());
+        let range = finite.fold((0.0, 0.0), |(low, high): (f64, f64), value| (low.min(value), high.max(value)));
+        let first: Vec<f64> = samples.chunks(PEAK_FAN_OUT).map(|run| peak(run.iter().map(|at| at.value))).collect();
+        let next = |level: &Vec<f64>| {
+            (level.len() > 1).then(|| level.chunks(PEAK_FAN_OUT).map(|run| peak(run.iter().copied())).collect())
+        };
+        Self { levels: std::iter::successors(Some(first), next).collect(), range }
+    }
+
+    pub fn between(&self, samples: &[Sample], mut first: usize, mut end: usize) -> f64 {
+        let mut best = f64::NEG_INFINITY;
+        let mut level: Option<usize> = None;
+        while first < end {
+            let value = |index: usize| level.map_or_else(|| samples[index].value, |level| self.levels[level][index]);
+            let inner_first = first.next_multiple_of(PEAK_FAN_OUT).min(end);
+            let inner_end = (end / PEAK_FAN_OUT * PEAK_FAN_OUT).max(inner_first);
+            best = best.max(peak((first..inner_first).chain(inner_end..end).map(value)));
+            (first, end) = (inner_first / PEAK_FAN_OUT, inner_end / PEAK_FAN_OUT);
+            level = Some(level.map_or(0, |level| level + 1));
+        }
+        best
+    }
+}
+
+pub struct Index {
+    pub start: Ns,
+    pub end: Ns,
+    /// By track.
+    pub lanes: Vec<Vec<Lane>>,
+    pub peaks: Vec<Peaks>,
+    lane_of: Vec<u32>,
+    /// Both ends of every flow, as a time and an index into the trace's flows, in order.
+    pub flow_ends: Vec<(Ns, u32)>,
+}
+
+impl Index {
+    pub fn new(trace: &Trace) -> Self {
+        let (start, end) = trace.bounds().unwrap_or_default();
+        let mut lane_of = vec![0; trace.slices.len()];
+        let mut lanes_of_track = |track| {
+            let mut lanes: Vec<Lane> = Vec::new();
+            for id in trace.slices_on(track) {
+                let begins = trace.slices.start(id);
+                let highest = trace.slices.parent(id).map_or(0, |parent| lane_of[parent.index()] as usize + 1);
+                let is_free = |&lane: &usize| lanes[lane].ends.last().is_none_or(|&last| last <= begins);
+                let lane = (highest..lanes.len()).take(LANES_TRIED).find(is_free).unwrap_or(lanes.len());
+                if lane == lanes.len() {
+                    lanes.push(Lane::default());
+                }
+                lanes[lane].ids.push(id);
+                lanes[lane].ends.push(trace.slices.end(id).unwrap_or(end).max(begins));
+                lane_of[id.index()] = lane as u32;
+            }
+            lanes
+        };
+        let lanes = trace.track_ids().map(&mut lanes_of_track).collect();
+        let peaks = trace.track_ids().map(|track| Peaks::new(trace.samples_on(track))).collect();
+        let flows = trace.flows.iter().zip(0..);
+        let mut flow_ends: Vec<_> =
+            flows.flat_map(|(flow, index)| [flow.from, flow.to].map(|id| (trace.slices.start(id), index))).collect();
+        flow_ends.sort_unstable();
+        Self { start, end, lanes, peaks, lane_of, flow_ends }
+    }
+
+    pub fn lane(&self, row: Row) -> Option<&Lane> {
+        self.lanes.get(row.track as usize)?.get(row.lane as usize)
+    }
+
+    pub fn since_start(&self, time: Ns) -> f64 {
+        time.saturating_sub(self.start) as f64
+    }
+
+    /// The first whole nanosecond that is not before `since_start`.
+    pub fn time(&self, since_start: f64) -> Ns {
+        self.start.saturating_add(since_start.ceil() as Ns)
+    }
+
+    pub fn spot(&self, trace: &Trace, id: SliceId) -> Spot {
+        let (start, end) = (trace.slices.start(id), trace.slices.end(id).unwrap_or(self.end));
+        Spot {
+            slice: id.0,
+            row: Row { track: trace.slices.track(id).0, lane: self.lane_of[id.index()] },
+            window: Window { from: self.since_start(start), to: self.since_start(end.max(start)) },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tracevet_analyzer::model::TrackId;
+
+    use super::*;
+
+    #[test]
+    fn seek_agrees_with_a_scan() {
+        let lane = Lane { ids: Vec::new(), ends: (0..300).map(|index| index / 2).collect() };
+        for (first, time) in (0..305).flat_map(|first| (-1..155).map(move |time| (first, time))) {
+            let scanned = (first..300).find(|&index| lane.ends[index] >= time).unwrap_or(first.max(300));
+            assert_eq!(lane.seek(first, time), scanned, "from {first} to {time}");
+        }
+    }
+
+    #[test]
+    fn peaks_agree_with_a_scan() {
+        let sample = |ts: Ns| Sample { ts, value: (ts * 7919 % 2503) as f64, track: TrackId(0) };
+        let samples: Vec<_> = (0..2500).map(sample).collect();
+        let peaks = Peaks::new(&samples);
+        for (first, end) in
+            (0..2500).step_by(61).flat_map(|first| (first..=2500).step_by(47).map(move |end| (first, end)))
+        {
+            assert_eq!(peaks.between(&samples, first, end), peak(samples[first..end].iter().map(|at| at.value)));
+        }
+    }
+}

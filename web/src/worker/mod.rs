@@ -1,0 +1,65 @@
+//! The worker: it runs the engine, and holds nothing that a new worker could not work out again.
+
+mod blob;
+mod cache;
+mod checking;
+mod compare;
+mod engine;
+mod lanes;
+mod profile;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod text;
+mod timeline;
+
+use std::sync::Arc;
+
+use js_sys::Array;
+use tracevet_artifacts::File;
+use wasm_bindgen::prelude::{Closure, JsCast, JsValue};
+use web_sys::{Blob, DedicatedWorkerGlobalScope, MessageEvent};
+
+use self::blob::{BlobSource, BlobSpill, blob_of};
+use self::engine::{Engine, Refusal};
+use crate::protocol::reply;
+
+fn scope() -> DedicatedWorkerGlobalScope {
+    js_sys::global().unchecked_into()
+}
+
+fn post(kind: &str, content: JsValue, blob: Option<Blob>) {
+    // Posting fails only for what cannot be cloned; text, numbers and blobs can.
+    let _ = scope().post_message(&Array::of3(&kind.into(), &content, &blob.into()));
+}
+
+/// A message is `[request, blob, inputs]`. The first one carries the inputs, as pairs of a path and a `Blob`.
+pub fn start() {
+    std::panic::set_hook(Box::new(|panic| post(reply::PANIC, panic.to_string().into(), None)));
+    let mut engine = None;
+    let on_message = Closure::<dyn FnMut(MessageEvent)>::new(move |event: MessageEvent| {
+        let message: Array = event.data().unchecked_into();
+        let engine = engine.get_or_insert_with(|| Engine::new(inputs(&message.get(2)), Arc::new(BlobSpill)));
+        blob::restart_progress();
+        match answer(engine, &message) {
+            Ok((json, blob)) => post(reply::ANSWER, json.into(), blob),
+            Err(Refusal(reason)) => post(reply::REFUSAL, reason.into(), None),
+        }
+    });
+    scope().set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
+}
+
+fn inputs(pairs: &JsValue) -> Vec<File> {
+    let pairs = Array::from(pairs).into_iter().map(Array::unchecked_from_js);
+    let file = |pair: Array| {
+        File::new(pair.get(0).as_string().unwrap_or_default(), BlobSource::register(pair.get(1).unchecked_into()))
+    };
+    pairs.map(file).collect()
+}
+
+fn answer(engine: &mut Engine, message: &Array) -> Result<(String, Option<Blob>), Refusal> {
+    let request = serde_json::from_str(&message.get(0).as_string().unwrap_or_default())?;
+    let attached = message.get(1).dyn_into().ok().map(|blob| File::new("", BlobSource::register(blob)));
+    let reply = engine.answer(request, attached)?;
+    Ok((reply.json, reply.body.map(|mut body| blob_of(&mut body)).transpose()?))
+}

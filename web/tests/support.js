@@ -1,0 +1,78 @@
+// Real Chromium on pages that the real binary wrote, from file:// and offline.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { after, before } from "node:test";
+import { pathToFileURL } from "node:url";
+
+import { launchChromium, tracevet } from "../tools/common.js";
+
+const axeSource = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
+
+export const needsCorpus = { skip: !process.env.TRACEVET_SHARED && "needs the shared corpus" };
+export const corpus = (path) => join(process.env.TRACEVET_SHARED, "corpus", path);
+
+let browser;
+before(async () => (browser = await launchChromium()));
+after(() => browser.close());
+
+/** Opens `path`. The test fails if the page logs an error or asks the network for anything. */
+export async function open(test, path, { hash = "", ...options } = {}) {
+  const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, offline: true, ...options });
+  const page = await context.newPage();
+  const faults = [];
+  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+  context.on("request", (request) => /^(file|blob|data):/.test(request.url()) || faults.push(request.url()));
+  test.after(async () => {
+    await context.close();
+    assert.deepEqual(faults, []);
+  });
+  await page.goto(pathToFileURL(path).href + hash);
+  return page;
+}
+
+export async function outcome(page) {
+  return page.locator('[data-state="done"]').getAttribute("data-outcome", { timeout: 120_000 });
+}
+
+export async function give(page, ...paths) {
+  await page.locator('input[type="file"]').setInputFiles(paths);
+  return outcome(page);
+}
+
+export async function download(page, button) {
+  const [saved] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: button }).click()]);
+  return readFileSync(await saved.path());
+}
+
+export async function assertSavesWhatCheckPrints(page, ...paths) {
+  assert.equal(String(await download(page, "Save report")), tracevet("check", "--json", ...paths).stdout);
+}
+
+export const tab = (page, name) => page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
+
+export const see = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
+
+/** The stretch of time on the canvas, once it is drawn in full and is not `before`. */
+export async function drawn(page, before) {
+  const old = before ? `:not([data-drawn="${before.text}"])` : "";
+  const text = await page.locator(`canvas[data-drawn]${old}`).getAttribute("data-drawn");
+  const [from, to] = text.split(" ").map(Number);
+  return { text, from, length: to - from };
+}
+
+export async function assertAccessible(page, view) {
+  await page.locator(".waiting").first().waitFor({ state: "detached" });
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axeSource);
+  for (const colorScheme of ["dark", "light"]) {
+    await page.emulateMedia({ colorScheme });
+    const only = colorScheme === "dark" ? { runOnly: ["color-contrast", "link-in-text-block"] } : {};
+    const { violations } = await page.evaluate((options) => globalThis.axe.run(options), { resultTypes: ["violations"], ...only });
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    const found = serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+    assert.deepEqual(found, [], `${view}, ${colorScheme}`);
+  }
+}
