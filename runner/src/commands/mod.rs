@@ -2,9 +2,12 @@
 
 mod check;
 mod completions;
+mod ctest;
 mod doctor;
 mod list;
 mod man;
+mod merge;
+mod open;
 mod query;
 mod run;
 mod viewer;
@@ -41,7 +44,10 @@ enum Command {
     Doctor(doctor::Args),
     Check(check::Args),
     Query(query::Args),
+    Open(open::Args),
     Viewer(viewer::Args),
+    Merge(merge::Args),
+    Ctest(ctest::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -54,7 +60,10 @@ impl Cli {
             Command::Doctor(args) => doctor::run(args),
             Command::Check(args) => check::run(args),
             Command::Query(args) => query::run(args),
+            Command::Open(args) => open::run(args),
             Command::Viewer(args) => viewer::run(args),
+            Command::Merge(args) => merge::run(args),
+            Command::Ctest(args) => ctest::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Man(args) => man::run(args),
         }

@@ -128,9 +128,9 @@ impl<'a> Finding<'a> {
             vec![(label, format!("{}: {}", check.id, check.message)), ("should hold", check.name.clone())];
         details.extend(check.file.clone().map(|file| ("file", file)));
         details.extend(self.comparison());
-        details.extend(evidence_details(&check.evidence));
-        let shown = check.evidence.len().min(EVIDENCE_SHOWN) as u64;
-        if shown > 0 && check.violations > shown {
+        details.extend(evidence_details(&check.evidence, &check.message));
+        let shown = EVIDENCE_SHOWN as u64;
+        if check.evidence.len() > EVIDENCE_SHOWN && check.violations > shown {
             details.push(("", format!("and {} more", number(check.violations - shown))));
         }
         let also = |other: &&CheckReport| format!("{}: {}", other.file.as_deref().unwrap_or_default(), other.message);
@@ -163,7 +163,7 @@ pub fn paragraphs(test: &TestReport) -> Vec<Vec<Detail>> {
 
 fn cause_details(diagnosis: &Diagnosis, explained: &[Finding<'_>]) -> Vec<Detail> {
     let mut details = vec![("cause", diagnosis.message.clone())];
-    details.extend(evidence_details(&diagnosis.evidence));
+    details.extend(evidence_details(&diagnosis.evidence, &diagnosis.message));
     details.push(("remedy", diagnosis.remedy.clone()));
     for finding in explained {
         details.push(("explains", finding.brief()));
@@ -185,14 +185,16 @@ fn shell_line(command: &[String]) -> String {
     shlex::try_join(command.iter().map(String::as_str)).unwrap_or_else(|_| command.join(" "))
 }
 
-fn evidence_details(evidence: &[Evidence]) -> impl Iterator<Item = Detail> {
-    evidence.iter().take(EVIDENCE_SHOWN).flat_map(|evidence| {
-        let partner = evidence.partner.as_deref().map(|partner| ("beside", describe(partner)));
-        std::iter::once(("evidence", describe(evidence))).chain(partner)
-    })
+/// A note that `said` already holds is left out.
+fn evidence_details(evidence: &[Evidence], said: &str) -> impl Iterator<Item = Detail> {
+    let details = evidence.iter().take(EVIDENCE_SHOWN).flat_map(move |evidence| {
+        let partner = evidence.partner.as_deref().map(|partner| ("beside", describe(partner, &evidence.note)));
+        std::iter::once(("evidence", describe(evidence, said))).chain(partner)
+    });
+    details.filter(|(_, text)| !text.is_empty())
 }
 
-fn describe(evidence: &Evidence) -> String {
+fn describe(evidence: &Evidence, said: &str) -> String {
     let place = match &evidence.place {
         Place::Slice { name, track, ts, dur, .. } => {
             let length = dur.map_or_else(String::new, |dur| format!(" for {}", duration(dur)));
@@ -210,7 +212,9 @@ fn describe(evidence: &Evidence) -> String {
         }
         Place::File => String::new(),
     };
-    let parts = [evidence.file.as_deref().unwrap_or_default(), &place, &evidence.note];
+    let is_repeated = said.contains(&evidence.note) || evidence.note == place;
+    let note = if is_repeated { String::new() } else { clipped(&evidence.note) };
+    let parts = [evidence.file.as_deref().unwrap_or_default(), &place, &note];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
 }
 
