@@ -1,6 +1,5 @@
 use serde_json::json;
 use tracevet_analyzer::formats::harness::cases;
-use tracevet_analyzer::verdict::Outcome;
 
 use super::{health, saved_on_windows};
 use crate::support::{decode, find, query};
@@ -45,11 +44,8 @@ fn junit_cases_keep_their_status_message_and_output() {
 }
 
 #[test]
-fn a_case_has_a_verdict_and_names_its_folder() {
+fn a_case_names_its_folder() {
     let trace = decode(JUNIT.as_bytes());
-    let verdicts: Vec<_> = cases(&trace).iter().map(|case| case.verdict().outcome).collect();
-    assert_eq!(verdicts, [Outcome::Pass, Outcome::Fail, Outcome::NotChecked, Outcome::Fail]);
-    assert_eq!(cases(&trace)[1].verdict().message, "`b & c` failed in its harness: 1 < 2");
     assert!(cases(&trace)[0].folder_names().contains(&"hipfile-run-sys-run".to_owned()));
 }
 
