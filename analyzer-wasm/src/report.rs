@@ -90,6 +90,9 @@ pub struct TestReport {
     pub quarantined: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wall_ns: Option<u64>,
+    /// The program's wall time as a multiple of that in the `baseline` mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub overhead: Option<f64>,
     pub commands: Vec<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diagnosis: Option<Diagnosis>,

@@ -20,6 +20,12 @@ pub struct Document {
     tree: OnceCell<Option<Spanned<DeValue<'static>>>>,
 }
 
+impl Document {
+    pub fn mentions(&self, text: &str) -> bool {
+        self.text.contains(text)
+    }
+}
+
 /// A value in a document.
 #[derive(Clone)]
 pub struct Origin {
@@ -76,21 +82,13 @@ impl Origin {
     }
 
     pub fn error(&self, message: impl Into<String>) -> anyhow::Error {
-        self.error_at(self.value().map(Spanned::span), message)
+        let span = self.value().map(Spanned::span).unwrap_or_default();
+        LoadError::new(&self.document.name, message).at(self.document.text, span).into()
     }
 
     /// An error from deserialising a part of this document.
     pub fn decode_error(&self, error: &toml::de::Error) -> anyhow::Error {
-        self.error_at(error.span().or(self.value().map(Spanned::span)), rules::with_suggestion(error.message()))
-    }
-
-    fn error_at(&self, span: Option<std::ops::Range<usize>>, message: impl Into<String>) -> anyhow::Error {
-        let error = LoadError::new(&self.document.name, message);
-        match span {
-            Some(span) => error.at(self.document.text, span),
-            None => error,
-        }
-        .into()
+        LoadError::of_toml(&self.document.name, self.document.text, error).into()
     }
 }
 

@@ -207,6 +207,7 @@ fn test_report(test: &Test, checks: Vec<CheckReport>) -> TestReport {
             .filter(|phase| !phase.background)
             .map(|phase| phase.usage.wall_ns)
             .reduce(u64::saturating_add),
+        overhead: record.and_then(run_checks::Overhead::of),
         commands: phases.iter().map(|phase| phase.command.clone()).collect(),
         diagnosis: None,
         checks,

@@ -99,6 +99,8 @@ check_with_kinds! {
     speedup: OneOrMany<expect::speedup::Speedup>,
     /// What `metadata.json` records about the run.
     metadata: expect::metadata::Metadata,
+    /// What the profiler may cost, against the `baseline` mode.
+    overhead: crate::run_checks::Overhead,
     /// An SQLite query that returns the offending rows.
     sql: expect::sql::Query,
     /// A Rust rule on the records of SDK JSON, called by its `id` with parameters.

@@ -27,7 +27,7 @@ impl LoadError {
         Self { file: file.to_owned(), message: message.into(), place: None }
     }
 
-    pub(super) fn of_toml(file: &str, text: &str, error: &toml::de::Error) -> Self {
+    pub fn of_toml(file: &str, text: &str, error: &toml::de::Error) -> Self {
         let problem = Self::new(file, with_suggestion(error.message()));
         match error.span() {
             Some(span) => problem.at(text, span),
@@ -65,7 +65,7 @@ pub fn from_toml<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, LoadE
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`".
-pub fn with_suggestion(message: &str) -> String {
+fn with_suggestion(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let what =
         [("unknown field", "key"), ("unknown variant", "value")].into_iter().find(|kind| message.starts_with(kind.0));

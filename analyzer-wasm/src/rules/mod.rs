@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use check::{Check, Over};
 pub use count::{Count, Time};
-pub use load::{LoadError, from_toml, with_suggestion};
+pub use load::{LoadError, from_toml};
 pub use matcher::{Matcher, Short, Shorthand};
 pub use pack::{PACKS, Pack};
 pub use pattern::{Glob, OneOrMany, Regex};

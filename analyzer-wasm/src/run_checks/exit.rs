@@ -10,8 +10,8 @@ use crate::log_search::search;
 use crate::rules::{Count, Regex};
 use crate::verdict::{Evidence, Place, Verdict};
 
-/// How much of a stack fits in a note; the evidence's row holds it all.
-const FRAMES_IN_NOTE: usize = 4;
+/// How much of a stack fits in a note; the record holds it all.
+const FRAMES_IN_NOTE: usize = 6;
 
 pub static EXIT: Rule = Rule {
     id: "run.exit",
@@ -81,7 +81,11 @@ fn failure(test: &Test, record: &Record, phase: &Phase) -> Verdict {
         _ => format!("the {} phase", phase.name),
     };
     let mut verdict = Verdict::fail(format!("{subject} {}", phase.exit));
-    let threads = phase.hung.iter().flat_map(|process| process.threads.iter().map(move |thread| hung(process, thread)));
+    let threads = phase.hung.iter().flat_map(|process| process.threads.iter().map(move |thread| (process, thread)));
+    let mut threads: Vec<_> = threads.collect();
+    // A report has room for a few, and main threads say the most.
+    threads.sort_by_key(|(process, thread)| thread.tid != process.pid);
+    let threads = threads.into_iter().map(|(process, thread)| hung(process, thread));
     let last_line = log_of(test, &phase.name).and_then(|log| search(&log.file, &[]).ok()?.last_line);
     let last_line = last_line.map(|line| Evidence { note: "the log ends here".to_owned(), ..line });
     verdict.violations.evidence.extend(threads.chain(last_line));
@@ -98,11 +102,7 @@ fn hung(process: &Process, thread: &Thread) -> Evidence {
     let rank = process.rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default();
     let note =
         format!("thread {} ({}){rank} was {}{}", thread.tid, thread.name, thread.state, place.unwrap_or_default());
-    let columns = ["pid", "tid", "stack"].map(String::from).to_vec();
-    Evidence::new(
-        Place::Row { columns, values: vec![process.pid.into(), thread.tid.into(), thread.stack.join("\n").into()] },
-        note,
-    )
+    Evidence::new(Place::Row { columns: vec!["pid".to_owned()], values: vec![process.pid.into()] }, note)
 }
 
 fn ending(exit: &Exit) -> String {

@@ -138,13 +138,18 @@ impl TestFolder {
         Ok(Some(Masked { path: file.path().to_owned(), names: names.into_iter().collect(), left_out }))
     }
 
-    /// Deletes the outputs of a test that was checked. Its verdict then stands.
-    pub fn remove_outputs(&self, record: &mut Record) -> Result<(), WriteError> {
-        record.files.retain(|file| file.path.starts_with(LOGS_FOLDER));
+    /// Deletes the outputs of a test that was checked, but for those whose names `keep` accepts. Its verdict then stands.
+    pub fn remove_outputs(&self, record: &mut Record, keep: impl Fn(&str) -> bool) -> Result<(), WriteError> {
+        let prefix = format!("{OUTPUT_FOLDER}/");
+        let is_unwanted = |file: &mut FileRecord| file.path.strip_prefix(&prefix).is_some_and(|name| !keep(name));
+        let unwanted: Vec<_> = record.files.extract_if(.., is_unwanted).collect();
         record.outputs_removed = true;
         // The record goes first, so that a kill in between loses nothing.
         self.finish(record)?;
-        remove(&self.output())
+        if record.files.iter().all(|file| file.path.starts_with(LOGS_FOLDER)) {
+            return remove(&self.output());
+        }
+        unwanted.iter().try_for_each(|file| remove(&self.path.join(&file.path)))
     }
 
     /// From here on the test counts as finished, whatever happens to the run.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use serde_json::json;
+use tracevet_analyzer::report::Report;
 use tracevet_artifacts::output::OutputFolder;
 use tracevet_artifacts::secrets::Secrets;
 
@@ -84,6 +85,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     };
     if args.dry_run {
         return show(&schedule, args.report.json).map(|()| Exit::Success);
+    }
+    if schedule.tasks.is_empty() && args.filter.is_rerun() {
+        // The run that had no failure may be in this very folder, and an empty one must not replace it.
+        return output::finish(&Report::new(Vec::new(), Vec::new(), Vec::new()), None, args.report);
     }
     let mut folder = OutputFolder::open(&args.out)?;
     let (report, error) = crate::run::run(schedule, &mut folder, args.jobs)?;

@@ -128,7 +128,8 @@ impl Host {
         for (name, wanted) in condition {
             let value = params.get(name).cloned().unwrap_or_else(|| self.fact(name));
             let facts = Facts::from([(name.clone(), value.clone())]);
-            if rules::holds(&When::from([(name.clone(), wanted.clone())]), &facts) != Ok(true) {
+            let bound = if params.contains_key(name) { exactly(wanted) } else { wanted.clone() };
+            if rules::holds(&When::from([(name.clone(), bound)]), &facts) != Ok(true) {
                 let actual = if value.is_null() { "none".to_owned() } else { value.to_string() };
                 return Err(format!("requires {name} = {wanted}, and this host has {actual}"));
             }
@@ -176,6 +177,15 @@ impl Host {
         let value = known.unwrap_or_else(find);
         self.answers.borrow_mut().insert(question, value.clone());
         value
+    }
+}
+
+/// Of a fact a number asks for at least that many; of a parameter, for that value.
+fn exactly(wanted: &Value) -> Value {
+    match wanted {
+        Value::Number(number) => number.to_string().into(),
+        Value::Array(choices) => choices.iter().map(exactly).collect(),
+        other => other.clone(),
     }
 }
 

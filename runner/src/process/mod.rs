@@ -22,6 +22,7 @@ use tracevet_artifacts::bundle::Phase;
 
 pub use capture::{Captured, capture};
 pub use supervise::serve;
+pub use tree::kill_marked;
 
 /// Holds a value that is unique to one attempt at a test. It finds the ranks that a local Slurm daemon started.
 pub const MARK_VARIABLE: &str = "TRACEVET_MARK";

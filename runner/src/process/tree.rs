@@ -29,12 +29,23 @@ pub fn members(mark: Option<&str>) -> Vec<Stat> {
     }
     if let Some(mark) = mark {
         let strangers = children.into_values().flatten().filter(|stat| stat.starttime >= born);
-        found.extend(strangers.filter(|stat| variable(stat.pid, &[MARK_VARIABLE]).as_deref() == Some(mark)));
+        found.extend(strangers.filter(|stat| has_mark(stat, mark)));
     }
     // A process whose main thread has exited looks dead while its other threads run.
     found.retain(|stat| stat.state != 'Z' || stat.num_threads > 1);
     found.sort_by_key(|stat| stat.pid);
     found
+}
+
+/// Ends what is left of a test whose supervisor was killed.
+pub fn kill_marked(mark: &str) {
+    let mut marked = members(Some(mark));
+    marked.retain(|stat| has_mark(stat, mark));
+    send(&marked, Signal::SIGKILL);
+}
+
+fn has_mark(stat: &Stat, mark: &str) -> bool {
+    variable(stat.pid, &[MARK_VARIABLE]).as_deref() == Some(mark)
 }
 
 /// `members` without the process `root`, its process group and its descendants.

@@ -99,7 +99,11 @@ impl<'a, 'run> Slot<'a, 'run> {
             };
             return Ok(Vec::from_iter(job.steps.first().map(unstarted)));
         };
-        let mut phases = phases?;
+        let mut phases = phases.inspect_err(|_| crate::process::kill_marked(mark))?;
+        if !interrupt.is_raised() && phases.iter().any(|phase| phase.exit == Exit::Interrupted) {
+            // The signal went to the supervisor alone.
+            interrupt.raise();
+        }
         for (phase, step) in phases.iter_mut().filter(|phase| !phase.background).zip(&job.steps) {
             if matches!(phase.exit, Exit::Code { code: 1.. } | Exit::Signal { .. }) && watchdog_fired(task, &step.log) {
                 phase.exit = Exit::Timeout { limit_ms: job.timeout.as_millis().try_into().unwrap_or(u64::MAX) };
@@ -125,7 +129,7 @@ fn watchdog_fired(task: &Task, log: &Path) -> bool {
 
 fn finish(task: &Task, folder: &TestFolder, record: &mut Record, outcome: Status) -> anyhow::Result<()> {
     match task.preserve.as_ref().filter(|_| outcome == Status::Pass) {
-        Some(_kept) => folder.remove_outputs(record)?,
+        Some(kept) => folder.remove_outputs(record, |name| kept.iter().any(|glob| glob.matches(name)))?,
         None => folder.finish(record)?,
     }
     Ok(())

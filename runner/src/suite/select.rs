@@ -57,6 +57,10 @@ impl std::str::FromStr for Shard {
 }
 
 impl Filter {
+    pub fn is_rerun(&self) -> bool {
+        self.rerun.is_some()
+    }
+
     pub fn shard(&self) -> Option<bundle::Shard> {
         self.shard.map(|shard| shard.0)
     }

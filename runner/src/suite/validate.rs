@@ -5,6 +5,7 @@ use std::path::{Component, Path};
 use std::rc::Rc;
 
 use tracevet_analyzer::rules::When;
+use tracevet_analyzer::text::nearest;
 
 use super::{Layer, Placed, Test};
 use crate::document::{Origin, unknown};
@@ -73,6 +74,7 @@ pub fn names_in_use(tests: &[Test], profilers: &[Rc<Profiler>], host: &Host) -> 
     let modes = || profilers.iter().flat_map(|profiler| profiler.file.mode.keys().map(String::as_str));
     let mut seen = HashSet::new();
     for test in tests {
+        parameters(test)?;
         for placed in test.layers.iter().filter(|placed| seen.insert(Rc::as_ptr(placed))) {
             let Placed { layer, origin, overrides, .. } = &**placed;
             if let Some(mode) = layer.mode_args.keys().find(|mode| !modes().any(|known| known == *mode)) {
@@ -96,6 +98,24 @@ pub fn condition(when: &When, origin: &Origin, test: &Test, host: &Host) -> anyh
     if let Some(name) = when.keys().find(|name| !is_known(name)) {
         let known: BTreeSet<_> = host.catalogue().into_keys().chain(test.params.keys().map(String::as_str)).collect();
         return Err(origin.at(name).error(unknown("fact or parameter", name, known)));
+    }
+    Ok(())
+}
+
+/// A parameter that nothing refers to, and that is nearly one of the profiler's, is a typo.
+fn parameters(test: &Test) -> anyhow::Result<()> {
+    let own = test.profiler.file.mode.values().flat_map(|mode| mode.params.keys().map(String::as_str));
+    let known: Vec<_> = own.chain(["python_version"]).collect();
+    let named = |table| move |(name, origin)| (name, origin, table);
+    let given = test.all(|layer| layer.params.keys()).map(named("params"));
+    for (name, origin, table) in given.chain(test.all(|layer| layer.matrix.keys()).map(named("matrix"))) {
+        let (name, origin): (&String, &Origin) = (name, origin);
+        if !known.contains(&name.as_str())
+            && nearest(name, known.iter().copied()).is_some()
+            && !test.layers.iter().any(|placed| placed.origin.document.mentions(&format!("{{{name}}}")))
+        {
+            return Err(origin.at(table).at(name).error(unknown("parameter", name, known)));
+        }
     }
     Ok(())
 }
