@@ -52,7 +52,9 @@ def diff(bench: Bench) -> Iterator[Row]:
     slices = bench.scaled(1_000_000)
     good, bad = bench.inputs.perfetto(slices), bench.inputs.perfetto(slices, seed=2)
     ours = bench.tracevet("diff", good, bad, exit_codes=(1,))
-    yield within_multiple(f"`diff`, {count(slices)} slices each", ours, "one `check`", bench.tracevet("check", good), 2.5)
+    yield within_multiple(
+        f"`diff`, {count(slices)} slices each", ours, "one `check`", bench.tracevet("check", good), 2.5
+    )
 
 
 def growth(bench: Bench) -> Iterator[Row]:
@@ -84,4 +86,6 @@ def growth(bench: Bench) -> Iterator[Row]:
     ]
     for work, full_size, cost in commands:
         usual = bench.scaled(full_size)
-        yield within_multiple(work.format(count(usual * 10)), cost(usual * 10), "a tenth", cost(usual), 10 * LINEAR_SLACK)
+        yield within_multiple(
+            work.format(count(usual * 10)), cost(usual * 10), "a tenth", cost(usual), 10 * LINEAR_SLACK
+        )

@@ -1,0 +1,117 @@
+"""`RocprofsysTest`, under the stand-in for rocprof-sys."""
+
+import re
+import textwrap
+
+from test_upstream_files import CONFTEST
+
+SLICES = "host/main host/solve io/read"
+
+
+def judge(project, cases, *args, **env):
+    """Runs each body as a test. Its name starts with the outcome that pytest and the report must both give."""
+    methods = "".join(
+        f"    def test_{name}(self, request):\n{textwrap.indent(textwrap.dedent(body), ' ' * 8)}\n"
+        for name, body in cases.items()
+    )
+    project.write("conftest.py", CONFTEST)
+    project.write("test_it.py", f"import pytest\nfrom conftest import *\nclass Test(RocprofsysTest):\n{methods}")
+    code = int(any(name.startswith("fail") for name in cases))
+    output = project.pytest("-v", *args, code=code, STAND_IN_SLICES=SLICES, **env)
+    wanted = {name: name.split("_")[0] for name in cases}
+    words = {"PASSED": "pass", "FAILED": "fail", "SKIPPED": "skip"}
+    assert {name: words[word] for name, word in re.findall(r"::test_(\w+) ([A-Z]+) ", output)} == wanted, output
+    outcomes = project.outcomes()
+    for name, outcome in wanted.items():
+        parts = {value for test, value in outcomes.items() if test.startswith(name.replace("_", "-") + "-")}
+        assert next(worst for worst in ("fail", "pass", "skip") if worst in parts) == outcome, (name, outcomes)
+    return output
+
+
+def regex(arguments, mode="sampling"):
+    return f"self.assert_regex(self.run_test({mode!r}, 'app'), {arguments})"
+
+
+def perfetto(arguments):
+    return f"self.assert_perfetto(self.run_test('sampling', 'app'), {arguments})"
+
+
+def test_patterns_mean_what_they_do_upstream(project):
+    project.program("app", r"printf 'first {a} <b>\nlast\n'")
+    cases = {
+        "pass_dot_matches_newline": regex(r"pass_regex=['first.*last$', '{a} \\<b\\>', 'la{,2}st\\n\\Z']"),
+        "pass_rewrite_phase": regex("pass_regex=['never_called', 'last']", "binary_rewrite"),
+        "pass_mode_replaces": regex("'sampling', pass_regex=['no'], sampling_pass_regex=['last']"),
+        "fail_forbidden": regex("fail_regex=['first.*last']"),
+        "fail_inner_line_end": regex("pass_regex=['<b>$']"),
+        "pass_optional": regex("pass_regex=['absent'], skip_on_fail=True"),
+    }
+    judge(project, cases)
+
+
+def test_perfetto_assertions(project):
+    project.program("app", "true")
+    cases = {
+        "pass_rows": perfetto("categories=['host'], labels=['main', 'solve'], counts=[1, 1], depths=[0, 1]"),
+        "fail_tail_row": perfetto("categories=['io'], labels=['read', 'write'], counts=[1, 1], depths=[2, 2]"),
+        "pass_substring": perfetto("label_substrings=['olv'], counts=[1]"),
+        "fail_label": perfetto("labels=['olv']"),
+        "pass_table": perfetto(
+            r"pass_regex=[r'(?m)^\|   \|_read {33}\|      1 \|      2 \|$'], fail_regex=['main.*solve']"
+        ),
+        "fail_table": perfetto("categories=['host'], pass_regex=['read']"),
+        "fail_key": perfetto("key_names=['bytes'], key_counts=[1]"),
+        "fail_counter": perfetto("counter_names=['GPU [0] Power']"),
+        "pass_bare": perfetto(""),
+        "fail_no_trace": "self.assert_perfetto(self.run_test('baseline', 'app'))",
+    }
+    judge(project, cases)
+
+
+def test_exits_files_and_pytests_own_failures(project):
+    project.program("app", 'eval "$1"')
+    cases = {
+        "fail_exit": "self.run_test('sampling', 'app', run_args=['exit 3'])",
+        "pass_expected_exit": """
+            result = self.run_test('sampling', 'app', run_args=['exit 3'], fail_on_pass=True)
+            assert result.returncode == 3""",
+        "fail_unexpected_success": "self.run_test('baseline', 'app', fail_on_pass=True)",
+        "fail_hang": """
+            request.applymarker(pytest.mark.timeout(0.2))
+            self.run_test('baseline', 'app', run_args=['sleep 30'], fail_on_pass=True)""",
+        "fail_abort_pattern": "self.run_test('sampling', 'app', run_args=['echo Exit code: 1'])",
+        "pass_abort_pattern_off": """
+            result = self.run_test('sampling', 'app', run_args=['echo Exit code: 1'])
+            self.assert_regex(result, use_abort_fail_regex=False)""",
+        "skip_missing_target": "self.run_test('sampling', 'absent')",
+        "skip_by_hand": "pytest.skip('not today')",
+        "fail_plain_assert": "assert 'x' * 9 in self.run_test('baseline', 'app').test_output",
+        "pass_files": """
+            config, copy = self.test_output_dir / 'config.cfg', self.test_output_dir / 'copy[1].txt'
+            config.write_text('A=1')
+            result = self.run_test('baseline', 'app', run_args=[f'cp "{config}" "{copy}"'])
+            self.assert_file_exists([config, result.output_dir / copy.name])
+            self.assert_file_regex(copy, pass_regex=['A=1'])
+            self.run_test('baseline', 'app', run_args=[f'test -f "{config}"'])""",
+        "fail_file": "self.assert_file_exists(self.run_test('baseline', 'app').output_dir / 'absent')",
+    }
+    judge(project, cases)
+
+
+def test_timemory_assertions_on_a_real_recording(project, shared):
+    project.program("app", "true")
+    body = """
+        result = self.run_test('sys_run', 'app')
+        self.assert_timemory(result, 'wall_clock.json', 'wall_clock', labels=['threads'], counts=[{}], depths=[0])"""
+    cases = {"pass_laps": body.format(1), "fail_laps": body.format(2)}
+    judge(project, cases, STAND_IN_RECORDING=str(shared / "corpus/runs/rocprofsys-1.2.0-sys-run"))
+
+
+def test_causal_assertions_on_a_real_recording(project, shared):
+    project.program("app", "true")
+    body = """
+        result = self.run_test('causal', 'app', causal_mode='function')
+        groups = ['slow_func', 'iter', 0, 0, 1, 'slow_func', 'iter', 20, {}, 3]
+        self.assert_causal_json(result, 'causal/experiments.json', additional_args=['-n', 0, '-v', *groups])"""
+    cases = {"pass_speedup": body.format(20), "fail_speedup": body.format(10)}
+    judge(project, cases, STAND_IN_RECORDING=str(shared / "corpus/runs/rocprofsys-1.2.0-causal"))

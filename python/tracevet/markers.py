@@ -1,0 +1,61 @@
+"""rocprof-sys's pytest markers, as the settings of a tracevet test."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+from tracevet.binary import Table
+
+_FACT_OF_THE_SAME_NAME = "gpu mpi shmem julia ucx python overflow annotate attach cap_perfmon xnack nic"
+_MIN_VERSIONS = "rocm rocprofiler_sdk amdgpu oshrun amdsmi"
+
+
+def _present(fact: str) -> Callable[[], Table]:
+    return lambda: {fact: True}
+
+
+def _at_least(fact: str) -> Callable[[str], Table]:
+    return lambda version: {fact: f">={version}"}
+
+
+_REQUIREMENTS: dict[str, Callable[..., Table]] = {
+    **{fact: _present(fact) for fact in _FACT_OF_THE_SAME_NAME.split()},
+    **{f"{fact}_min_version": _at_least(fact) for fact in _MIN_VERSIONS.split()},
+    "multi_gpu": lambda count: {"gpu": count},
+    "run_if_gpu_category": lambda _expression: {"gpu": True},
+    "disable_archs": lambda *archs: {"gpu_archs": [f"!{arch}" for arch in archs]},
+    "mpi_implementation": lambda name: {"mpi": True, "mpi_implementation": name},
+    "python_versions": _present("python"),
+    "ainic_required": _present("ainic"),
+    "build_only": lambda: {"layout": "build"},
+    "no_docker": lambda: {"docker": False},
+}
+_OTHERS = "class_name depends_on mpi_optional preserve rocm rocpd serialize slow timeout"
+_PYTESTS_OWN = {"filterwarnings", "parametrize", "skip", "skipif", "usefixtures", "xfail"}
+
+KNOWN = [*_REQUIREMENTS, *_OTHERS.split()]
+
+
+def settings(item: pytest.Item, facts: Callable[[], Table]) -> Table:
+    requires: dict[str, Any] = {}
+    tags = {marker.name for marker in item.iter_markers()} - _PYTESTS_OWN
+    test: Table = {"requires": requires, "tags": sorted(tags)}
+    # The closest marker is applied last, and `multi_gpu` after `gpu`.
+    outermost_first = list(item.iter_markers())[::-1]
+    for marker in sorted(outermost_first, key=lambda marker: marker.name == "multi_gpu"):
+        if marker.name in _REQUIREMENTS:
+            requires.update(_REQUIREMENTS[marker.name](*marker.args))
+        if marker.name == "timeout":
+            test["timeout"] = f"{marker.args[0]}s"
+        elif marker.name == "mpi_optional":
+            test["launcher_optional"] = "mpi" not in tags
+        elif marker.name == "run_if_gpu_category" and not _category_holds(marker.args[0], facts()):
+            test["skip"] = f"the GPU is not {marker.args[0]}"
+    return test
+
+
+def _category_holds(expression: str, facts: Table) -> bool:
+    categories = {name: name in (facts["gpu_category"] or ()) for name in ("instinct", "radeon", "apu")}
+    # The expression is Python, and comes from the test's own source.
+    return bool(eval(expression, {"__builtins__": {}}, categories))
