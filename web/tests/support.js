@@ -18,9 +18,10 @@ before(async () => (browser = await launchChromium()));
 after(() => browser.close());
 
 /** Opens `path`. The test fails if the page logs an error or asks the network for anything. */
-export async function open(test, path, { hash = "", ...options } = {}) {
-  const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, offline: true, ...options });
+export async function open(test, path, { hash = "", within = browser, ...options } = {}) {
+  const context = await within.newContext({ viewport: { width: 1440, height: 900 }, offline: true, ...options });
   const page = await context.newPage();
+  page.setDefaultTimeout(60_000);
   const faults = [];
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));

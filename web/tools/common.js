@@ -27,11 +27,12 @@ export function onPath(...names) {
   return found;
 }
 
-export function launchChromium() {
+/** @param {string[]} flags */
+export function launchChromium(...flags) {
   const quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
   return chromium.launch({
     executablePath: onPath("chromium", "chromium-browser", "google-chrome"),
-    args: [...quiet, "--no-first-run", "--disable-gpu"],
+    args: [...quiet, "--no-first-run", "--disable-gpu", ...flags],
   });
 }
 

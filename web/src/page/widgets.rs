@@ -21,15 +21,12 @@ pub fn count(value: usize) -> String {
 
 /// A message of the engine's, with what it put between backticks as code.
 pub fn prose(text: &str) -> Html {
+    // The stylesheet starts a sentence with a capital, which a name must not get.
+    let first_word = text.split(' ').next().unwrap_or_default().trim_end_matches([',', ':', ';']);
+    let leading = (!first_word.chars().all(char::is_alphabetic)).then_some("leading");
+    let part = |(index, part): (usize, &str)| html! { if index % 2 == 1 { <code>{ part }</code> } else { { part } } };
     let is_paired = text.matches('`').count().is_multiple_of(2);
-    let part = |(index, part): (usize, &str)| {
-        if index % 2 == 1 {
-            html! { <code>{ part }</code> }
-        } else {
-            part.into()
-        }
-    };
-    if is_paired { text.split('`').enumerate().map(part).collect() } else { text.into() }
+    html! { <span class={leading}>if is_paired { { for text.split('`').enumerate().map(part) } } else { { text } }</span> }
 }
 
 pub fn notice(tone: &'static str, text: &str, action: Html) -> Html {

@@ -96,8 +96,10 @@ pub fn TestPage(props: &TestProps) -> Html {
             <a href={route.with_view(tab).href()} aria-current={(tab == view).then_some("page")}>{ name }</a>
         }
     });
-    let heading = check.map(title).or(test.diagnosis.as_ref().map(|cause| cause.title.as_str())).unwrap_or_default();
     let tone = check.map_or(Mark::Fail, Mark::of_check);
+    let heading = check.map(|check| format!("{} check: {}", tone.word(), title(check)));
+    let heading =
+        heading.or(test.diagnosis.as_ref().map(|cause| format!("cause: {}", cause.title))).unwrap_or_default();
     html! {
         <main class="test">
             <section class="side" aria-label="Checks">
@@ -112,7 +114,7 @@ pub fn TestPage(props: &TestProps) -> Html {
                     if let Some(file) = file.filter(|_| !matches!(view, View::Files | View::Data)) { { file_chooser(test, view, file, &route) } }
                 </div>
                 if let Some(index) = index {
-                    <EvidenceBar route={route.clone()} heading={heading.to_owned()} {tone} {index} {total} evidence={evidence.clone()} />
+                    <EvidenceBar route={route.clone()} {heading} {tone} {index} {total} evidence={evidence.clone()} />
                 }
                 <div class="view">
                     { fetched.view(|_| Html::default()) }
@@ -260,8 +262,8 @@ fn EvidenceBar(props: &EvidenceBarProps) -> Html {
         <div ref={bar} class={classes!("evidence", props.tone.tone())} role="status">
             { mark(props.tone) }
             <div>
-                <b>{ prose(&props.heading) }</b>
-                <p class="sentence">{ props.evidence.as_ref().map(|evidence| prose(&evidence.note)) }{ partner }</p>
+                <p class="sentence"><b>{ props.evidence.as_ref().map(|evidence| prose(&evidence.note)) }</b>{ partner }</p>
+                <p class="quiet sentence">{ prose(&props.heading) }</p>
             </div>
             if places.len() > 1 { <nav class="segments" aria-label="Parts of the evidence">{ for places.iter().map(aspect) }</nav> }
             if total > 1 {

@@ -1,0 +1,2 @@
+/** Defined by the glue that wasm-bindgen writes. It starts the module. */
+declare function wasm_bindgen(options: { module_or_path: WebAssembly.Module }): Promise<unknown>;

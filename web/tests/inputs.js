@@ -1,0 +1,112 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { test } from "node:test";
+import { gunzipSync } from "node:zlib";
+
+import { demo, emptyViewer, launchChromium, scratch } from "../tools/common.js";
+import { chromeTrace, folderOf } from "./fixtures.js";
+import { assertAccessible, assertSavesWhatCheckPrints, drawn, give, open, outcome, see, tab } from "./support.js";
+
+const bundle = () => join(demo("broken"), "bundle.zip");
+
+/** Clicks the next Cancel in the same task that shows it, so that no worker can answer first. */
+function cancelAtOnce(page) {
+  return page.evaluate(() => {
+    const observer = new MutationObserver(() => {
+      const cancel = document.querySelector(".progress button, .waiting button");
+      if (cancel) observer.disconnect();
+      cancel?.click();
+    });
+    observer.observe(document.body, { childList: true, subtree: true });
+  });
+}
+
+test("wrapped, cut and unrelated inputs give the command line's report", async (t) => {
+  const page = await open(t, emptyViewer());
+  await page.locator('[data-state="empty"]').waitFor();
+  await assertAccessible(page, "empty page");
+
+  const whole = readFileSync(bundle());
+  const inputs = { [scratch("ci.zip")]: "fail", [scratch("ci.tar.gz")]: "fail", [scratch("cut.zip")]: "fail", [scratch("notes.txt")]: "skip" };
+  execFileSync("zip", ["-qj", scratch("ci.zip"), bundle()]);
+  execFileSync("tar", ["-czf", scratch("ci.tar.gz"), "-C", demo("broken"), "tests", "tracevet-plan.json"]);
+  writeFileSync(scratch("cut.zip"), whole.subarray(0, whole.length / 2));
+  writeFileSync(scratch("notes.txt"), "not a trace");
+  for (const [path, expected] of Object.entries({ [join(demo("broken"), "report.html")]: "fail", ...inputs })) {
+    assert.equal(await give(page, path), expected, path);
+    await assertSavesWhatCheckPrints(page, path);
+  }
+  await see(page, "Nothing was checked");
+  await see(page, "1 file in no known format");
+});
+
+test("a folder and a file can be dropped together", async (t) => {
+  const page = await open(t, emptyViewer());
+  const files = [join(demo("broken"), "tests/pipeline-ring/output"), join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json")];
+  await page.locator('[data-state="empty"]').waitFor();
+  const devtools = await page.context().newCDPSession(page);
+  for (const type of ["dragEnter", "dragOver", "drop"]) {
+    await devtools.send("Input.dispatchDragEvent", { type, x: 700, y: 400, data: { items: [], files, dragOperationsMask: 1 } });
+  }
+  assert.equal(await outcome(page), "pass");
+  await see(page, "All 2 tests passed");
+  await assertSavesWhatCheckPrints(page, ...files);
+});
+
+test("a cancelled check is not a pass, and a cancelled query can be tried again", async (t) => {
+  const page = await open(t, emptyViewer());
+  await page.locator('[data-state="empty"]').waitFor();
+  await cancelAtOnce(page);
+  assert.equal(await give(page, join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json")), "skip");
+  assert.ok(await page.getByRole("button", { name: "Save report" }).isDisabled());
+  await page.getByRole("button", { name: "Check again" }).click();
+  await drawn(page);
+
+  await tab(page, "SQL");
+  await page.getByRole("navigation", { name: "Tables" }).getByRole("link").first().waitFor();
+  await cancelAtOnce(page);
+  await page.getByRole("button", { name: "Run query" }).click();
+  await page.getByRole("button", { name: "Try again" }).click();
+  await see(page, "3 rows");
+});
+
+test("a worker that runs out of memory costs only its own test", async (t) => {
+  const cramped = await launchChromium("--js-flags=--wasm-max-mem-pages=384");
+  const page = await open(t, emptyViewer(), { within: cramped });
+  t.after(() => cramped.close());
+  folderOf("cramped", { "large/trace.json": chromeTrace(400_000), "small/trace.json": chromeTrace(3) });
+  execFileSync("zip", ["-qr1", "../cramped.zip", "."], { cwd: scratch("cramped") });
+  assert.equal(await give(page, scratch("cramped.zip")), "fail");
+  await see(page, /ran out of .* tracevet check/);
+  await page.getByRole("link", { name: /small: passed/ }).click();
+  await drawn(page);
+});
+
+test("a hosted page opens what ?url= names, and a page in one file does not", async (t) => {
+  // The files that Trunk would write.
+  const single = readFileSync(emptyViewer(), "utf8");
+  const packed = /<script type="text\/plain" id="tracevet-(?:glue|module)">([^<]*)<\/script>/g;
+  const [glue, module] = [...single.matchAll(packed)].map((match) => gunzipSync(Buffer.from(match[1], "base64")));
+  const index = single.replace(packed, "").replace(/<meta http-equiv[^>]*>/, "");
+  const site = { "/index.html": index, "/single.html": single, "/tracevet-web.js": glue, "/tracevet-web_bg.wasm": module, "/ci/bundle.zip": readFileSync(bundle()) };
+  const server = createServer((request, response) => {
+    const content = site[request.url.split("?")[0]];
+    response.writeHead(content ? 200 : 404).end(content);
+  });
+  await new Promise((done) => server.listen(0, "127.0.0.1", done));
+  const browser = await launchChromium();
+  t.after(() => browser.close().then(() => server.close()));
+
+  const page = await browser.newPage();
+  const visit = (path) => page.goto(`http://127.0.0.1:${server.address().port}${path}`);
+  await visit("/index.html?url=ci/bundle.zip");
+  assert.equal(await outcome(page), "fail");
+  await assertSavesWhatCheckPrints(page, bundle());
+  await visit("/index.html?url=gone.zip");
+  await see(page, "cannot read gone.zip: the server answered 404");
+  await visit("/single.html?url=ci/bundle.zip");
+  await page.locator('[data-state="empty"]').waitFor();
+});

@@ -1,0 +1,5 @@
+// One file runs them all, so that they share a browser and the runs that they open.
+import "./reports.js";
+import "./timeline.js";
+import "./formats.js";
+import "./inputs.js";

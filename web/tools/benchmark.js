@@ -1,0 +1,228 @@
+// Measures the viewer in Chromium, and prints one JSON object for each row.
+import { readFileSync, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { basename, extname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { parseArgs } from "node:util";
+
+import { emptyViewer, launchChromium } from "./common.js";
+
+/** @typedef {import("playwright-core").Page} Page */
+
+const USAGE = `usage: node benchmark.js [--report REPORT.html]… [--trace FILE [--perfetto-ui WEB_DIST]] [--large FILE] [--huge FILE]…
+  --report       how soon its stored verdict shows
+  --trace        from choosing it until it is checked and drawn, beside Perfetto UI
+  --large        the time of a frame while panning and zooming, and the longest task while loading
+  --huge         the time and memory that checking it takes`;
+const PATIENCE_MS = 30 * 60_000;
+const RUNS = 3;
+const FRAMES = 300;
+
+const { values: options } = parseArgs({
+  options: {
+    report: { type: "string", multiple: true, default: [] },
+    trace: { type: "string" },
+    "perfetto-ui": { type: "string" },
+    large: { type: "string" },
+    huge: { type: "string", multiple: true, default: [] },
+    help: { type: "boolean" },
+  },
+});
+
+/**
+ * @param {string} work
+ * @param {string} goal
+ * @param {{seconds?: number, peak_bytes?: number, peer?: string, peer_seconds?: number, note?: string}} figures
+ */
+function row(work, goal, figures) {
+  console.log(JSON.stringify({ work, seconds: null, peak_bytes: null, peer: null, peer_seconds: null, goal, note: "", ...figures }));
+}
+
+/**
+ * Each measurement gets a new browser, so that none profits from compiled code or freed memory.
+ * @template T
+ * @param {string} url
+ * @param {(page: Page) => Promise<T>} measure
+ */
+async function onPage(url, measure) {
+  const browser = await launchChromium();
+  try {
+    const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+    page.setDefaultTimeout(PATIENCE_MS);
+    if (url.startsWith("http")) await page.route((other) => other.hostname !== "127.0.0.1", (route) => route.abort());
+    await page.addInitScript(() => {
+      new PerformanceObserver((list) => {
+        for (const { duration } of list.getEntries()) performance.mark("long-task", { detail: duration });
+      }).observe({ type: "longtask" });
+      addEventListener("change", () => performance.mark("chosen"), true);
+      new MutationObserver(() => {
+        const signs = { verdict: "h1", interactive: ".verdict, .identity", drawn: '[data-state="done"] canvas[data-drawn], .pf-track' };
+        for (const [name, selector] of Object.entries(signs)) {
+          if (!performance.getEntriesByName(name).length && document.querySelector(selector)) performance.mark(name);
+        }
+      }).observe(document, { subtree: true, childList: true, attributeFilter: ["data-drawn", "data-state"] });
+    });
+    await page.goto(url);
+    return await measure(page);
+  } finally {
+    await browser.close();
+  }
+}
+
+/**
+ * Seconds since the page began to load.
+ * @param {Page} page
+ * @param {string} name
+ */
+async function timeOf(page, name) {
+  const time = await page.waitForFunction((name) => performance.getEntriesByName(name)[0]?.startTime, name, { polling: 100 });
+  return Number(await time.jsonValue()) / 1000;
+}
+
+/**
+ * Chromium reports only tasks of 50 ms or more.
+ * @param {Page} page
+ */
+async function longestTask(page) {
+  const tasks = await page.evaluate(() => performance.getEntriesByName("long-task").map((mark) => /** @type {PerformanceMark} */ (mark).detail));
+  return tasks.length ? `longest main-thread task ${Math.max(...tasks).toFixed(0)} ms` : "no main-thread task of 50 ms";
+}
+
+/**
+ * @param {Page} page
+ * @param {string} path
+ */
+async function untilDrawn(page, path, input = 'input[type="file"]') {
+  await page.locator(input).first().setInputFiles(path);
+  return (await timeOf(page, "drawn")) - (await timeOf(page, "chosen"));
+}
+
+/** @param {() => Promise<number>} measure */
+async function best(measure) {
+  const times = [];
+  for (let run = 0; run < RUNS; run++) times.push(await measure());
+  return Math.min(...times);
+}
+
+/**
+ * @param {string} folder
+ * @param {string} trace
+ */
+async function perfettoUi(folder, trace) {
+  /** @type {Record<string, string>} */
+  const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
+  const server = createServer(async (request, response) => {
+    const path = join(folder, new URL(request.url ?? "", "http://127.0.0.1").pathname);
+    const content = await readFile(path).catch(() => undefined);
+    response.writeHead(content ? 200 : 404, { "content-type": types[extname(path)] ?? "application/octet-stream" }).end(content);
+  });
+  await new Promise((done) => server.listen(0, "127.0.0.1", () => done(undefined)));
+  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
+  const once = () => onPage(`http://127.0.0.1:${port}/index.html`, (page) => untilDrawn(page, trace, "input.trace_file"));
+  return best(once).finally(() => server.close());
+}
+
+/**
+ * From each turn of the wheel until the canvas holds the worker's answer to it, in seconds, sorted.
+ * @param {Page} page
+ */
+function frameTimes(page) {
+  return page.locator("canvas").evaluate(async (element, frames) => {
+    const canvas = /** @type {HTMLCanvasElement} */ (element);
+    const { x, y, width } = canvas.getBoundingClientRect();
+    const times = [];
+    for (let frame = 0; frame < frames; frame++) {
+      await new Promise(requestAnimationFrame);
+      // In from the whole trace to single slices and out again, with a pan after each step.
+      const turn = frame % 2 ? { deltaX: frame % 4 === 1 ? 30 : -30 } : { deltaY: frame < frames / 2 ? -50 : 45 };
+      const before = canvas.dataset.drawn;
+      const drawn = new Promise((done) => {
+        const observer = new MutationObserver(() => canvas.dataset.drawn !== before && done(observer.disconnect()));
+        observer.observe(canvas, { attributeFilter: ["data-drawn"] });
+      });
+      const start = performance.now();
+      canvas.dispatchEvent(new WheelEvent("wheel", { ...turn, clientX: x + width / 2, clientY: y + 99, bubbles: true, cancelable: true }));
+      await drawn;
+      // Drawing is queued until something needs the pixels.
+      (await createImageBitmap(canvas, 0, 0, 1, 1)).close();
+      times.push((performance.now() - start) / 1000);
+    }
+    return times.sort((a, b) => a - b);
+  }, FRAMES);
+}
+
+/**
+ * The most that all of the browser's processes held at once, files that they map aside, until `work` is done.
+ * @param {Page} page
+ * @param {Promise<unknown>} work
+ */
+async function peakMemory(page, work) {
+  const devtools = await page.context().browser()?.newBrowserCDPSession();
+  /** @param {{id: number}} process */
+  const held = ({ id }) => {
+    try {
+      return 1024 * Number(readFileSync(`/proc/${id}/status`, "utf8").match(/RssAnon:\s*(\d+)/)?.[1] ?? 0);
+    } catch {
+      return 0;
+    }
+  };
+  let [peak, isDone] = [0, false];
+  const ended = work.finally(() => (isDone = true));
+  while (devtools && !isDone) {
+    const { processInfo } = await devtools.send("SystemInfo.getProcessInfo");
+    peak = Math.max(peak, processInfo.map(held).reduce((sum, bytes) => sum + bytes, 0));
+    await Promise.race([ended, new Promise((done) => setTimeout(done, 100))]);
+  }
+  return peak;
+}
+
+/** @param {string} path */
+const described = (path) => `${basename(path)}, ${(statSync(path).size / 1e6).toFixed(2)} MB`;
+
+if (options.help) {
+  console.log(USAGE);
+  process.exit(0);
+}
+const viewer = pathToFileURL(emptyViewer()).href;
+await onPage(viewer, async (page) => {
+  row("Browser: the empty viewer starts", "under 2.5 MB", { seconds: await timeOf(page, "verdict"), note: described(emptyViewer()) });
+});
+
+for (const report of options.report) {
+  await onPage(pathToFileURL(report).href, async (page) => {
+    await page.locator('[data-state="done"]').waitFor();
+    const seconds = Math.max(await timeOf(page, "verdict"), await timeOf(page, "first-contentful-paint"));
+    const note = `interactive at ${(await timeOf(page, "interactive")).toFixed(2)} s; ${await longestTask(page)}`;
+    row(`Browser: the stored verdict shows (${described(report)})`, "under 0.5 s; no task over 100 ms", { seconds, note });
+  });
+}
+
+const { trace, large, "perfetto-ui": peerFolder } = options;
+if (trace) {
+  const seconds = await best(() => onPage(viewer, (page) => untilDrawn(page, trace)));
+  const peer = peerFolder ? { peer: "Perfetto UI", peer_seconds: await perfettoUi(peerFolder, trace) } : {};
+  row(`Browser: from drop until checked and drawn (${described(trace)})`, "15x faster", { seconds, ...peer });
+}
+
+if (large) {
+  await onPage(viewer, async (page) => {
+    const loading = `loaded in ${(await untilDrawn(page, large)).toFixed(1)} s; ${await longestTask(page)}`;
+    const times = await frameTimes(page);
+    const note = `median ${(1000 * times[FRAMES / 2]).toFixed(1)} ms; ${loading}`;
+    const work = `Browser: a frame of a pan or zoom, 95th percentile (${described(large)})`;
+    row(work, "under 16 ms; no task over 100 ms", { seconds: times[Math.floor(FRAMES * 0.95)], note });
+  });
+}
+
+for (const huge of options.huge) {
+  await onPage(viewer, async (page) => {
+    await page.locator('input[type="file"]').setInputFiles(huge);
+    const [start, done] = [performance.now(), page.locator('[data-state="done"]')];
+    const peak_bytes = await peakMemory(page, done.waitFor());
+    const seconds = (performance.now() - start) / 1000;
+    const gaveUp = await page.getByText(/worker failed|not rechecked/i).count();
+    const note = gaveUp ? "NOT CHECKED: a worker failed" : `outcome ${await done.getAttribute("data-outcome")}`;
+    row(`Browser: check ${described(huge)}`, "under 2 GB of memory", { seconds, peak_bytes, note });
+  });
+}
