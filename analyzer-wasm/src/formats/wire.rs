@@ -1,5 +1,25 @@
 //! A borrowed walk of the protobuf wire format, for messages too hot for `prost`.
 
+pub const VARINT: u64 = 0;
+pub const FIXED64: u64 = 1;
+pub const BYTES: u64 = 2;
+pub const FIXED32: u64 = 5;
+
+/// Runs a block on each field of a message. The list is the order in which writers usually put the
+/// fields. Any order gives the same result, but that one is read with no jump on the field's number.
+macro_rules! walk {
+    ($message:expr, usually [$($number:literal $kind:ident),*], |$field:ident| $take:expr) => {{
+        let mut fields = $crate::formats::wire::Fields($message);
+        $(while let Some($field) = fields.next_if($number, $crate::formats::wire::$kind)? {
+            $take
+        })*
+        while let Some($field) = fields.next_field()? {
+            $take
+        }
+    }};
+}
+pub(crate) use walk;
+
 /// The bytes are not a protobuf message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Malformed;
@@ -86,17 +106,35 @@ impl<'a> Fields<'a> {
             return Ok(None);
         }
         let tag = varint(&mut self.0)?;
-        let value = match tag & 7 {
-            0 => Value::Varint(varint(&mut self.0)?),
-            2 => {
+        let value = self.value(tag)?;
+        if tag < 8 { Err(Malformed) } else { Ok(Some((tag >> 3, value))) }
+    }
+
+    /// The next field, if it is field `number`, below 2048, of wire type `kind`.
+    #[inline(always)]
+    pub fn next_if(&mut self, number: u64, kind: u64) -> Result<Option<(u64, Value<'a>)>, Malformed> {
+        let tag = number << 3 | kind;
+        let rest = match tag {
+            ..0x80 => self.0.strip_prefix(&[tag as u8]),
+            _ => self.0.strip_prefix(&[tag as u8 | 0x80, (tag >> 7) as u8]),
+        };
+        let Some(rest) = rest else { return Ok(None) };
+        self.0 = rest;
+        Ok(Some((number, self.value(tag)?)))
+    }
+
+    #[inline(always)]
+    fn value(&mut self, tag: u64) -> Result<Value<'a>, Malformed> {
+        Ok(match tag & 7 {
+            VARINT => Value::Varint(varint(&mut self.0)?),
+            BYTES => {
                 let length = usize::try_from(varint(&mut self.0)?).map_err(|_| Malformed)?;
                 Value::Bytes(self.0.split_off(..length).ok_or(Malformed)?)
             }
-            1 => Value::Fixed64(u64::from_le_bytes(self.take()?)),
-            5 => Value::Fixed32(u32::from_le_bytes(self.take()?)),
+            FIXED64 => Value::Fixed64(u64::from_le_bytes(self.take()?)),
+            FIXED32 => Value::Fixed32(u32::from_le_bytes(self.take()?)),
             _ => return Err(Malformed),
-        };
-        if tag < 8 { Err(Malformed) } else { Ok(Some((tag >> 3, value))) }
+        })
     }
 
     #[inline(always)]

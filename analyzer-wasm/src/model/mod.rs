@@ -134,7 +134,7 @@ impl Trace {
     }
 
     /// Appends a slice to the newest track. Slices must come in the order of their starts.
-    #[inline]
+    #[inline(always)]
     pub fn push_slice(&mut self, slice: NewSlice) -> SliceId {
         let track = TrackId(self.tracks.len().saturating_sub(1) as u32);
         let id = self.slices.push(track, slice);

@@ -19,16 +19,32 @@ pub struct Label {
 #[derive(Default)]
 pub struct Labels {
     labels: Vec<Label>,
-    ids: HashMap<Label, LabelId>,
+    /// The first label of each name, by its [`StrId`]. Few names have a second.
+    by_name: Vec<Option<LabelId>>,
+    others: HashMap<Label, LabelId>,
 }
 
 impl Labels {
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, label: Label) -> LabelId {
-        *self.ids.entry(label).or_insert_with(|| {
+        match label.name.and_then(|name| *self.by_name.get(name.index())?) {
+            Some(id) if self.get(id).category == label.category => id,
+            _ => self.look_up(label),
+        }
+    }
+
+    fn look_up(&mut self, label: Label) -> LabelId {
+        let mut add = || {
             self.labels.push(label);
             LabelId(self.labels.len() as u32 - 1)
-        })
+        };
+        if let Some(name) = label.name {
+            self.by_name.resize(self.by_name.len().max(name.index() + 1), None);
+            if self.by_name[name.index()].is_none() {
+                return *self.by_name[name.index()].insert(add());
+            }
+        }
+        *self.others.entry(label).or_insert_with(add)
     }
 
     #[inline]
@@ -70,7 +86,7 @@ pub struct Slices {
 }
 
 impl Slices {
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, track: TrackId, slice: NewSlice) -> SliceId {
         self.depths.push(slice.parent.map_or(0, |parent| self.depth(parent) + 1));
         self.starts.push(slice.start);

@@ -7,7 +7,7 @@ use std::io::Write;
 use hashbrown::HashMap;
 
 use super::sequence::State;
-use crate::formats::wire::{Fields, Malformed, Value};
+use crate::formats::wire::{Fields, Malformed, Value, walk};
 use crate::model::{ArgSpan, ArgValue, SliceId, StrId, Strings, Trace};
 
 const PREFIX: &[u8] = b"debug";
@@ -45,8 +45,8 @@ struct Annotation<'a> {
 impl<'a> Annotation<'a> {
     #[inline(always)]
     fn parse(body: &'a [u8], state: &State, strings: &mut Strings) -> Result<Self, Malformed> {
-        let (mut annotation, mut fields) = (Self::default(), Fields(body));
-        while let Some(field) = fields.next_field()? {
+        let mut annotation = Self::default();
+        walk!(body, usually [1 VARINT, 3 VARINT, 4 VARINT, 6 BYTES, 1 VARINT], |field| {
             match field {
                 (1, Value::Varint(iid)) => annotation.name_iid = Some(iid),
                 (10, Value::Bytes(name)) => annotation.name = Some(name),
@@ -60,7 +60,7 @@ impl<'a> Annotation<'a> {
                 (8 | 9 | 11 | 12, Value::Bytes(_)) => annotation.has_children = true,
                 _ => {}
             }
-        }
+        });
         Ok(annotation)
     }
 }

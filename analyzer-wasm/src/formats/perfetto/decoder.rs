@@ -15,7 +15,7 @@ use super::messages::{ClockSnapshot, PacketDefaults, ServiceEvent, TraceStats, T
 use super::sequence::{Sequence, State};
 use super::{framing, tracks};
 use crate::formats::Detail;
-use crate::formats::wire::{Fields, Malformed, Value};
+use crate::formats::wire::{Malformed, Value, walk};
 use crate::health::common::{DAMAGED, UNDECODED, UNRESOLVED_ID};
 use crate::model::{Label, Ns, Trace};
 use crate::text::counted;
@@ -41,8 +41,8 @@ struct Packet<'a> {
 impl<'a> Packet<'a> {
     #[inline(always)]
     fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
-        let (mut packet, mut fields) = (Self::default(), Fields(body));
-        while let Some(field) = fields.next_field()? {
+        let mut packet = Self::default();
+        walk!(body, usually [8 VARINT, 58 VARINT, 13 VARINT, 11 BYTES, 12 BYTES, 3 VARINT, 10 VARINT, 79 VARINT], |field| {
             match field {
                 (8, Value::Varint(timestamp)) => packet.timestamp = Some(timestamp),
                 (58, Value::Varint(clock)) => packet.clock = Some(clock as u32),
@@ -59,7 +59,7 @@ impl<'a> Packet<'a> {
                 }
                 _ => {}
             }
-        }
+        });
         Ok(packet)
     }
 }
@@ -118,7 +118,7 @@ impl Decoder {
         self.undecoded.entry(kind).or_insert((0, origin)).0 += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn packet(&mut self, body: &[u8], origin: u64, in_batch: bool) -> Result<(), Malformed> {
         let packet = Packet::parse(body)?;
         self.trace.records_read += 1;

@@ -7,7 +7,7 @@ use super::messages::CounterDescriptor;
 use super::rules::{INVALID_EVENT, QUIRK};
 use super::sequence::LateName;
 use super::tracks::{INSTRUCTION_COUNT, THREAD_TIME};
-use crate::formats::wire::{Fields, Malformed, Value};
+use crate::formats::wire::{Fields, Malformed, Value, walk};
 use crate::model::{ArgSpan, Label, LabelId, StrId};
 use crate::verdict::Evidence;
 
@@ -48,8 +48,8 @@ struct Summary<'a> {
 impl Decoder {
     #[inline(always)]
     fn summarise<'a>(&mut self, body: &'a [u8]) -> Result<Summary<'a>, Malformed> {
-        let (mut event, mut fields) = (Summary::default(), Fields(body));
-        while let Some(field) = fields.next_field()? {
+        let mut event = Summary::default();
+        walk!(body, usually [9 VARINT, 3 VARINT, 10 VARINT, 23 BYTES, 11 VARINT, 4 BYTES], |field| {
             match field {
                 (9, Value::Varint(kind)) => event.kind = kind,
                 (4, _) => event.has_annotations = true,
@@ -70,7 +70,7 @@ impl Decoder {
                 (12 | 46 | 17 | 20, _) => event.has_extra_counters = true,
                 _ => {}
             }
-        }
+        });
         Ok(event)
     }
 

@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
+use super::lanes::DROPPED;
 use crate::model::{Flow, Ns, SliceId, Trace};
 
+/// The fields are in the order by which marks are linked.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Mark {
     id: u64,
-    terminates: bool,
-    /// The time of the event and its slice, once it is paired.
-    place: Option<(Ns, SliceId)>,
+    /// [`DROPPED`] until the event has a slice.
+    ts: Ns,
+    /// Its place in the file, above one bit for whether it terminates the flow.
+    order_and_end: u32,
+    slice: SliceId,
 }
 
 /// Every use of a flow id, in file order.
@@ -22,26 +27,22 @@ impl Flows {
     }
 
     pub fn mark(&mut self, id: u64, terminates: bool) {
-        self.0.push(Mark { id, terminates, place: None });
+        let order_and_end = self.count() << 1 | u32::from(terminates);
+        self.0.push(Mark { id, ts: DROPPED, order_and_end, slice: SliceId(0) });
     }
 
     pub fn place(&mut self, marks: Range<u32>, ts: Ns, slice: SliceId) {
         for mark in &mut self.0[marks.start as usize..marks.end as usize] {
-            mark.place = Some((ts, slice));
+            (mark.ts, mark.slice) = (ts, slice);
         }
     }
 
-    pub fn link(self, trace: &mut Trace) {
-        let placed = self.0.into_iter().zip(0u32..).filter_map(|(mark, order)| {
-            let (ts, slice) = mark.place?;
-            Some((mark.id, ts, order << 1 | u32::from(mark.terminates), slice))
-        });
-        let mut marks: Vec<_> = placed.collect();
-        marks.sort_unstable_by_key(|mark| mark.0);
-        for uses in marks.chunk_by_mut(|a, b| a.0 == b.0) {
+    pub fn link(mut self, trace: &mut Trace) {
+        self.0.sort_unstable_by_key(|mark| mark.id);
+        for uses in self.0.chunk_by_mut(|a, b| a.id == b.id) {
             uses.sort_unstable();
             let mut previous = None;
-            for &(_, _, order_and_end, slice) in uses.iter() {
+            for &Mark { order_and_end, slice, .. } in uses.iter().filter(|mark| mark.ts != DROPPED) {
                 if let Some(previous) = previous {
                     let backwards = trace.slices.start(slice) < trace.slices.start(previous);
                     let (from, to) = if backwards { (slice, previous) } else { (previous, slice) };

@@ -7,6 +7,7 @@ use crate::model::{ArgSpan, LabelId, Ns, StrId, row_id};
 
 row_id!(LaneId);
 
+const RECENT: usize = 31;
 const ORIGIN_BITS: u32 = 36;
 const LABEL_BITS: u32 = 25;
 pub const MAX_ORIGIN: u64 = (1 << ORIGIN_BITS) - 1;
@@ -124,7 +125,8 @@ pub struct Lanes {
     pub declared: Vec<LaneId>,
     pub extras: Vec<Extra>,
     by_uuid: HashMap<u64, LaneId>,
-    last_used: Option<(u64, LaneId)>,
+    /// Lanes used lately, each at a place that follows from its uuid.
+    recent: [Option<(u64, LaneId)>; RECENT],
 }
 
 impl Lanes {
@@ -132,19 +134,23 @@ impl Lanes {
         self.by_uuid.get(&uuid).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find_or_add(&mut self, uuid: u64) -> LaneId {
-        match self.last_used {
-            Some((last, id)) if last == uuid => id,
-            _ => {
-                let id = *self.by_uuid.entry(uuid).or_insert_with(|| {
-                    self.all.push(Lane { uuid, ..Lane::default() });
-                    LaneId(self.all.len() as u32 - 1)
-                });
-                self.last_used = Some((uuid, id));
-                id
-            }
+        let place = (uuid % RECENT as u64) as usize;
+        match self.recent[place] {
+            Some((recent, id)) if recent == uuid => id,
+            _ => self.look_up(uuid, place),
         }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, uuid: u64, place: usize) -> LaneId {
+        let id = *self.by_uuid.entry(uuid).or_insert_with(|| {
+            self.all.push(Lane { uuid, ..Lane::default() });
+            LaneId(self.all.len() as u32 - 1)
+        });
+        self.recent[place] = Some((uuid, id));
+        id
     }
 
     /// A lane that no uuid refers to.
@@ -153,7 +159,7 @@ impl Lanes {
         LaneId(self.all.len() as u32 - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_event(&mut self, id: LaneId, event: Event) -> Slot {
         let lane = &mut self.all[id.index()];
         lane.begins += usize::from(event.kind() == Kind::Begin);
