@@ -2,6 +2,7 @@
 //!
 //! The same source is built natively and for a Web Worker, so it uses no processes, paths or DOM.
 
+pub mod catalogue;
 pub mod checker;
 pub mod expect;
 pub mod formats;

@@ -4,12 +4,15 @@ mod check;
 mod completions;
 mod ctest;
 mod doctor;
+mod explain;
 mod list;
 mod man;
 mod merge;
 mod open;
 mod query;
+mod rules;
 mod run;
+mod schema;
 mod viewer;
 
 use clap::{Parser, Subcommand};
@@ -48,6 +51,9 @@ enum Command {
     Viewer(viewer::Args),
     Merge(merge::Args),
     Ctest(ctest::Args),
+    Rules(rules::Args),
+    Explain(explain::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -64,6 +70,9 @@ impl Cli {
             Command::Viewer(args) => viewer::run(args),
             Command::Merge(args) => merge::run(args),
             Command::Ctest(args) => ctest::run(args),
+            Command::Rules(args) => rules::run(args),
+            Command::Explain(args) => explain::run(args),
+            Command::Schema(args) => schema::run(args),
             Command::Completions(args) => completions::run(args),
             Command::Man(args) => man::run(args),
         }
