@@ -5,5 +5,6 @@
 
 mod bundles;
 mod catalogue;
+mod check;
 mod support;
 mod usage;
