@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmark import commands, formats
+from benchmark import browser, commands, formats
 from benchmark.bench import QUICK_DIVISOR, Bench
 from benchmark.inputs import TOOLS, Inputs
 from benchmark.measure import CommandError
@@ -30,6 +30,8 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "runner": commands.runner,
     "diff": commands.diff,
     "growth": commands.growth,
+    "browser": browser.viewer,
+    "browser-huge": browser.huge,
 }
 
 

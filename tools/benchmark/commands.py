@@ -34,8 +34,7 @@ def bundling(bench: Bench) -> Iterator[Row]:
 
 def trivial_suite(bench: Bench, tests: int) -> Path:
     suite = bench.scratch / f"trivial-{tests}.toml"
-    test = '[[test]]\nname = "t{}"\ntarget = "true"\nmodes = ["baseline"]\n'
-    suite.write_text('profiler = "uftrace"\n' + "".join(map(test.format, range(tests))))
+    suite.write_text(f'[[test]]\nname = "t"\ntarget = "true"\nmodes = ["baseline"]\nmatrix.n = {list(range(tests))}\n')
     return suite
 
 

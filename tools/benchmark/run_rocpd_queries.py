@@ -10,6 +10,7 @@ def main(database: Path, rules: Path) -> None:
     connection = sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)
     for table in json.loads(rules.read_text())["required_tables"]:
         name = table["name"]
+        print(connection.execute(f"PRAGMA table_info({name})").fetchall())
         print(name, connection.execute(f"SELECT COUNT(*) FROM {name}").fetchone())
         for rule in table.get("validation_queries", []):
             print(connection.execute(rule["query"].replace("{table_name}", name)).fetchone())
