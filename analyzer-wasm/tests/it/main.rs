@@ -1,6 +1,7 @@
 //! The engine, through bytes, as users reach it.
 #![cfg(test)]
 
+mod cuts;
 mod expectations;
 mod foreign_harness;
 mod formats;

@@ -34,7 +34,7 @@ out.write(inner)";
 #[test]
 fn a_million_levels_of_nesting_are_refused() {
     for start in [r#"{"traceEvents": [{"ph": "X", "args": {"a": "#, r#"{"rocprofiler-sdk-tool": [{"metadata": "#] {
-        assert!(refusal(&format!("out.write(b'{start}' + b'[' * 10**6)"), "input", 1).contains("nest"), "{start}");
+        assert!(refusal(&format!("out.write(b'{start}' + b'[' * 10**6)"), "input", 1).contains("limit"), "{start}");
     }
     refusal("out.write(b'<testsuites>' + b'<testsuite>' * 10**6)", "input", 1);
     refusal("out.write(b'a = ' + b'[' * 10**6)", "trace.json --rules input", 2);
