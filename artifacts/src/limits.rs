@@ -17,6 +17,11 @@ pub const FILES: usize = 500_000;
 pub const PATH_BYTES: usize = 1024;
 /// A plan or a record.
 pub const MANIFEST_BYTES: u64 = 128 * MIB;
+/// A JSON value takes far more memory than text, so the values of a plan are counted too. A test
+/// has about a hundred.
+pub const PLAN_VALUES: usize = 1_000_000;
+/// A rank adds about five hundred to its test's record.
+pub const RECORD_VALUES: usize = 6_000_000;
 /// What `zstd` itself accepts by default.
 pub const ZSTD_WINDOW_BYTES: u64 = 128 * MIB;
 
@@ -31,7 +36,7 @@ pub enum Limit {
     Files,
     #[error("a member's path is longer than {PATH_BYTES} bytes, which is the path limit")]
     Path,
-    #[error("it is larger than {} MiB, which is the limit for a plan or record", MANIFEST_BYTES / MIB)]
+    #[error("it is past the limit for a plan or record: {} MiB, and {PLAN_VALUES} or {RECORD_VALUES} values", MANIFEST_BYTES / MIB)]
     Manifest,
 }
 

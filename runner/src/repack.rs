@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use tracevet_analyzer::checker::{Artifact, Contents, Options, Test};
 use tracevet_analyzer::report::Report;
-use tracevet_artifacts::bundle::{Bundle, Imported, LOGS_FOLDER, OUTPUT_FOLDER, Plan, PlannedTest, Record};
+use tracevet_artifacts::bundle::{
+    Bundle, BundledTest, Imported, LOGS_FOLDER, OUTPUT_FOLDER, Plan, PlannedTest, Record, StoredVerdict,
+};
 use tracevet_artifacts::output::OutputFolder;
 use tracevet_artifacts::secrets::Secrets;
 use tracevet_artifacts::{Damage, FileTree};
@@ -47,7 +49,7 @@ pub fn repack(
     store_verdicts(&report, &mut bundles)?;
     let mut bundles = folder.write_zip(&bundles)?;
     // A cut file or an unfinished test reads a little differently once it is packed again.
-    let is_whole = |test: &tracevet_artifacts::bundle::BundledTest| test.record.is_some();
+    let is_whole = |test: &BundledTest| test.record.is_some();
     if !report.checks.is_empty() || !bundles.iter().flat_map(|bundle| &bundle.tests).all(is_whole) {
         report = Artifact::open(folder.open_zip()?, &Options::default())?.check();
         store_verdicts(&report, &mut bundles)?;
@@ -59,7 +61,7 @@ fn store_verdicts(report: &Report, bundles: &mut [Bundle]) -> serde_json::Result
     let verdicts: HashMap<_, _> = report.tests.iter().map(|test| (&test.name, test)).collect();
     for test in bundles.iter_mut().flat_map(|bundle| &mut bundle.tests) {
         if let (Some(record), Some(verdict)) = (&mut test.record, verdicts.get(&test.planned.name)) {
-            record.verdict = serde_json::to_value(verdict)?;
+            record.verdict = StoredVerdict::of(verdict)?;
         }
     }
     Ok(())

@@ -1,8 +1,6 @@
 //! What happened to a test's files after it ran: lost, changed, masked or left out.
 
-use serde::Deserialize;
-use serde_json::Value;
-use tracevet_artifacts::bundle::{BundledTest, LOGS_FOLDER, Masked, OUTPUT_FOLDER, RECORD_FILE};
+use tracevet_artifacts::bundle::{BundledTest, LOGS_FOLDER, Masked, OUTPUT_FOLDER, RECORD_FILE, StoredVerdict};
 use tracevet_artifacts::secrets::Secrets;
 use tracevet_artifacts::{Damage, Mismatch};
 
@@ -52,7 +50,7 @@ pub struct Storage {
     /// Each is a path and what became of it.
     lost: Vec<(String, String)>,
     masked: Vec<Masked>,
-    stored_verdict: Option<Value>,
+    stored_verdict: Option<StoredVerdict>,
 }
 
 impl Storage {
@@ -136,12 +134,11 @@ fn changed(mismatch: &Mismatch) -> Verdict {
     Verdict::fail(mismatch.to_string()).with_evidence(Evidence::new(place, mismatch.to_string()))
 }
 
-fn stored_report(test: &Test, stored: &Value, damage: Vec<CheckReport>) -> TestReport {
-    let mut report =
-        TestReport::deserialize(stored).ok().filter(|report| !report.name.is_empty()).unwrap_or_else(|| {
-            let verdict = Verdict::error("neither the test's files nor its verdict are here");
-            TestReport { checks: vec![rule_report(&NOT_RECHECKED, verdict)], ..TestReport::default() }
-        });
+fn stored_report(test: &Test, stored: &StoredVerdict, damage: Vec<CheckReport>) -> TestReport {
+    let mut report = stored.read::<TestReport>().filter(|report| !report.name.is_empty()).unwrap_or_else(|| {
+        let verdict = Verdict::error("neither the test's files nor its verdict are here");
+        TestReport { checks: vec![rule_report(&NOT_RECHECKED, verdict)], ..TestReport::default() }
+    });
     report.name.clone_from(&test.name);
     report.case = test.run.as_ref().map(|run| run.planned.case.clone());
     report.checks.extend(damage);
@@ -150,13 +147,12 @@ fn stored_report(test: &Test, stored: &Value, damage: Vec<CheckReport>) -> TestR
 }
 
 /// Adds to a stored verdict that the user's rules could not be applied to its test.
-pub(super) fn note_unapplied_rules(verdict: &mut Value) {
+pub(super) fn note_unapplied_rules(verdict: &mut StoredVerdict) {
     let note = Verdict::not_checked("the added rules were not applied, because the test's files are not here");
-    if let (Some(Value::Array(checks)), Ok(note)) =
-        (verdict.get_mut("checks"), serde_json::to_value(rule_report(&NOT_RECHECKED, note)))
-        && !checks.contains(&note)
-    {
-        checks.push(note);
+    let note = rule_report(&NOT_RECHECKED, note);
+    if let Some(mut report) = verdict.read::<TestReport>().filter(|report| !report.checks.contains(&note)) {
+        report.checks.push(note);
+        *verdict = StoredVerdict::of(&report).unwrap_or_default();
     }
 }
 

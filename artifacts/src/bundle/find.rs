@@ -113,13 +113,16 @@ pub fn find(tree: &FileTree) -> Result<Found, OpenError> {
     Ok(Found { bundles, loose: loose.with_damage(damage).with_links(links) })
 }
 
-fn read_bytes(file: &File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if file.size() <= limits::MANIFEST_BYTES {
-        file.open_raw()?.read_to_end(&mut bytes)?;
-        return Ok(bytes);
+fn read_json(file: &File, most_values: usize) -> io::Result<Vec<u8>> {
+    if file.size() > limits::MANIFEST_BYTES {
+        return Err(Limit::Manifest.into());
     }
-    Err(Limit::Manifest.into())
+    let mut bytes = Vec::with_capacity(file.size() as usize);
+    file.open_raw()?.read_to_end(&mut bytes)?;
+    if memchr::memchr3_iter(b',', b'{', b'[', &bytes).count() > most_values {
+        return Err(Limit::Manifest.into());
+    }
+    Ok(bytes)
 }
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
@@ -134,7 +137,7 @@ fn read_plan(file: &File) -> io::Result<Plan> {
         #[serde(default)]
         tracevet_version: String,
     }
-    let bytes = read_bytes(file)?;
+    let bytes = read_json(file, limits::PLAN_VALUES)?;
     let Version { format, tracevet_version } = parse(&bytes)?;
     if format.get() > FORMAT {
         let message = format!(
@@ -153,7 +156,7 @@ fn read_plan(file: &File) -> io::Result<Plan> {
 }
 
 fn read_record(file: &File) -> io::Result<Record> {
-    parse(&read_bytes(file)?)
+    parse(&read_json(file, limits::RECORD_VALUES)?)
 }
 
 fn read_tests(tree: &FileTree, root: &str, plan: &Plan) -> Vec<BundledTest> {

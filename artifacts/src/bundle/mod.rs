@@ -21,8 +21,8 @@ pub use find::{Bundle, BundledTest, Found, find};
 pub use pack::{PAGE_BUDGET_BYTES, embed, write_zip};
 pub use plan::{Facts, Plan, PlannedTest, Shard};
 pub use record::{
-    Baseline, Exit, FileRecord, HarnessResult, Imported, Launch, Masked, Phase, Process, Record, Thread, Usage,
-    Variable,
+    Baseline, Exit, FileRecord, HarnessResult, Imported, Launch, Masked, Phase, Process, Record, StoredVerdict, Thread,
+    Usage, Variable,
 };
 
 /// The version of the layout, the plan and the records.

@@ -1,7 +1,10 @@
 //! What happened in one test. It is written atomically when the test ends.
 
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -38,7 +41,29 @@ pub struct Record {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub masked: Vec<Masked>,
     /// The test's report when it ran, in the engine's terms.
-    pub verdict: Value,
+    pub verdict: StoredVerdict,
+}
+
+/// Kept as text: that of thousands of ranks is large, and few readers need it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct StoredVerdict(Option<Arc<RawValue>>);
+
+impl StoredVerdict {
+    pub fn of(verdict: &impl Serialize) -> serde_json::Result<Self> {
+        Ok(Self(Some(serde_json::value::to_raw_value(verdict)?.into())))
+    }
+
+    /// `None` when there is none, or it is no `T`.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.0.as_ref()?.get()).ok()
+    }
+}
+
+impl PartialEq for StoredVerdict {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_deref().map(RawValue::get) == other.0.as_deref().map(RawValue::get)
+    }
 }
 
 impl Record {

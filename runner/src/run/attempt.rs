@@ -60,7 +60,7 @@ impl<'a, 'run> Slot<'a, 'run> {
                 continue;
             }
             let mut record = test.run.and_then(|run| run.record).unwrap_or_default();
-            record.verdict = serde_json::to_value(&report)?;
+            record.verdict = tracevet_artifacts::bundle::StoredVerdict::of(&report)?;
             finish(task, &folder, &mut record, report.outcome)?;
             let ending =
                 |phase: &Phase| Baseline { test: planned.name.clone(), exit: phase.exit.clone(), usage: phase.usage };

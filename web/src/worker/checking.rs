@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use tracevet_analyzer::checker::{Artifact, Checker, EVIDENCE_LIMIT, Options, Test, TestFile};
 use tracevet_analyzer::report::{CheckReport, Report, TestReport};
 use tracevet_analyzer::rules::{Check, Rules, Waiver};
@@ -63,7 +63,7 @@ impl Opened {
 
     pub fn run_of(&self, key: &str) -> Result<Option<RunDetail>, Refusal> {
         let test = self.test(key)?;
-        let without_verdict = |record: &Record| Record { verdict: serde_json::Value::Null, ..record.clone() };
+        let without_verdict = |record: &Record| Record { verdict: Default::default(), ..record.clone() };
         Ok(test.record().map(|record| RunDetail { record: without_verdict(record), facts: (*test.facts).clone() }))
     }
 
@@ -104,9 +104,8 @@ impl Engine {
     pub(super) fn find_tests(&mut self) -> Result<Vec<FoundTest>, Refusal> {
         let opened = self.open()?;
         let tests = opened.artifact.tests.iter().zip(&opened.keys);
-        let stored = |(test, key): (&Test, &String)| {
-            Some(TestReport { name: key.clone(), ..TestReport::deserialize(&test.record()?.verdict).ok()? })
-        };
+        let stored =
+            |(test, key): (&Test, &String)| Some(TestReport { name: key.clone(), ..test.record()?.verdict.read()? });
         self.outbox = tests.clone().filter_map(stored).collect();
         let found = |(test, key): (&Test, &String)| FoundTest {
             name: key.clone(),
