@@ -114,12 +114,11 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn next_if(&mut self, number: u64, kind: u64) -> Result<Option<(u64, Value<'a>)>, Malformed> {
         let tag = number << 3 | kind;
-        let rest = match tag {
-            ..0x80 => self.0.strip_prefix(&[tag as u8]),
-            _ => self.0.strip_prefix(&[tag as u8 | 0x80, (tag >> 7) as u8]),
+        self.0 = match self.0 {
+            [only, rest @ ..] if tag < 0x80 && *only == tag as u8 => rest,
+            [low, high, rest @ ..] if tag >= 0x80 && *low == tag as u8 | 0x80 && *high == (tag >> 7) as u8 => rest,
+            _ => return Ok(None),
         };
-        let Some(rest) = rest else { return Ok(None) };
-        self.0 = rest;
         Ok(Some((number, self.value(tag)?)))
     }
 

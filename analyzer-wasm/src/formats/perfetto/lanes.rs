@@ -7,7 +7,7 @@ use crate::model::{ArgSpan, LabelId, Ns, StrId, row_id};
 
 row_id!(LaneId);
 
-const RECENT: usize = 31;
+const RECENT: usize = 32;
 const ORIGIN_BITS: u32 = 36;
 const LABEL_BITS: u32 = 25;
 pub const MAX_ORIGIN: u64 = (1 << ORIGIN_BITS) - 1;
@@ -125,7 +125,7 @@ pub struct Lanes {
     pub declared: Vec<LaneId>,
     pub extras: Vec<Extra>,
     by_uuid: HashMap<u64, LaneId>,
-    /// Lanes used lately, each at a place that follows from its uuid.
+    /// Lanes used lately, by the low bits of their uuids.
     recent: [Option<(u64, LaneId)>; RECENT],
 }
 
@@ -136,7 +136,7 @@ impl Lanes {
 
     #[inline(always)]
     pub fn find_or_add(&mut self, uuid: u64) -> LaneId {
-        let place = (uuid % RECENT as u64) as usize;
+        let place = uuid as usize % RECENT;
         match self.recent[place] {
             Some((recent, id)) if recent == uuid => id,
             _ => self.look_up(uuid, place),
