@@ -37,7 +37,7 @@ impl Nesting {
         self.last.is_none_or(|last| last <= span.order())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, trace: &mut Trace, span: &Span) {
         let Span { start, end, label, origin, args } = *span;
         let last = end.unwrap_or(Ns::MAX);

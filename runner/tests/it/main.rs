@@ -6,5 +6,6 @@
 mod bundles;
 mod catalogue;
 mod check;
+mod real_profilers;
 mod support;
 mod usage;

@@ -6,7 +6,6 @@ use super::INVALID_EVENT;
 use super::event::{Event, Key, Links, Tables};
 use super::flows::{Binding, FlowKey, FlowStep, Role};
 use super::pair::{Mark, MarkKind};
-use super::pieces::Piece;
 use crate::formats::Detail;
 use crate::health::common::UNDECODED;
 use crate::model::{ArgSpan, ArgValue, Label, LabelId, Ns, Span, StrId, Trace};
@@ -123,17 +122,15 @@ impl Collector {
         }
     }
 
-    pub fn add_all(&mut self, pieces: Vec<Piece>) {
-        for Piece { tables, events, .. } in pieces {
-            let (strings, labels) = (vec![None; tables.strings.len()], vec![None; tables.labels.all().len()]);
-            let mut import = Import { tables, strings, labels };
-            self.trace.records_read += events.len() as u64;
-            for event in &events {
-                if let Err(problem) = self.add(event, &mut import) {
-                    let note =
-                        || format!("the event `{}` at byte {} {problem}", import.name(event), number(event.origin));
-                    self.trace.report(&INVALID_EVENT, || Evidence::bytes(event.origin, 1, note()));
-                }
+    /// The ids in `events` refer to `tables`.
+    pub fn add_all(&mut self, tables: Tables, events: &[Event]) {
+        let (strings, labels) = (vec![None; tables.strings.len()], vec![None; tables.labels.all().len()]);
+        let mut import = Import { tables, strings, labels };
+        self.trace.records_read += events.len() as u64;
+        for event in events {
+            if let Err(problem) = self.add(event, &mut import) {
+                let note = || format!("the event `{}` at byte {} {problem}", import.name(event), number(event.origin));
+                self.trace.report(&INVALID_EVENT, || Evidence::bytes(event.origin, 1, note()));
             }
         }
     }

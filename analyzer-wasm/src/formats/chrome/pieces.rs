@@ -4,6 +4,8 @@
 //! guess: the `{` of a `},{`. A guess is right if the piece before it ends exactly there. After a
 //! wrong one, which needs that text inside an event, the stretch is parsed again from the true start.
 
+use std::sync::Mutex;
+
 use rayon::prelude::*;
 
 use super::collect::Collector;
@@ -15,9 +17,9 @@ use crate::formats::window::{MAX_RECORD_BYTES, Window};
 const PIECE_BYTES: usize = 256 * 1024;
 const BLOCK_BYTES: usize = 16 * PIECE_BYTES;
 
-pub struct Piece {
-    pub tables: Tables,
-    pub events: Vec<Event>,
+struct Piece {
+    tables: Tables,
+    events: Vec<Event>,
     /// The offset of the first byte that it did not use.
     next: u64,
     end: End,
@@ -33,12 +35,30 @@ enum End {
     Failed(Error),
 }
 
+struct Parsing {
+    detail: Detail,
+    /// Emptied lists of events. Fresh memory for each piece would cost a third of the time in page faults.
+    spare: Mutex<Vec<Vec<Event>>>,
+}
+
+impl Parsing {
+    fn collect(&self, pieces: Vec<Piece>, collector: &mut Collector) {
+        for Piece { tables, mut events, .. } in pieces {
+            collector.add_all(tables, &events);
+            events.clear();
+            if let Ok(mut spare) = self.spare.lock() {
+                spare.push(events);
+            }
+        }
+    }
+}
+
 /// Reads the list that comes next in `json`. False if the file ends between events, without a `]`.
 pub fn read_events(json: &mut Reader<'_>, collector: &mut Collector) -> Result<bool> {
     if json.peek()? != Kind::Array {
         return Err(json.expected("a list of events"));
     }
-    let detail = collector.detail;
+    let parsing = Parsing { detail: collector.detail, spare: Mutex::default() };
     let window = json.window();
     window.consume(1);
     let (mut parsed, mut block_bytes) = (Vec::new(), BLOCK_BYTES);
@@ -47,9 +67,9 @@ pub fn read_events(json: &mut Reader<'_>, collector: &mut Collector) -> Result<b
         let (block, base) = (window.bytes(), window.offset());
         let earlier = std::mem::take(&mut parsed);
         parsed = if earlier.is_empty() {
-            parse_block(block, base, detail)
+            parse_block(block, base, &parsing)
         } else {
-            rayon::join(|| collector.add_all(earlier), || parse_block(block, base, detail)).1
+            rayon::join(|| parsing.collect(earlier, collector), || parse_block(block, base, &parsing)).1
         };
         let Some(last) = parsed.last_mut() else { break (End::OutOfBytes, true) };
         let (used, held) = ((last.next - base) as usize, block.len());
@@ -60,7 +80,7 @@ pub fn read_events(json: &mut Reader<'_>, collector: &mut Collector) -> Result<b
             end => break (end, is_last),
         }
     };
-    collector.add_all(parsed);
+    parsing.collect(parsed, collector);
     match end {
         End::Failed(error) => Err(error),
         End::Bracket => {
@@ -80,13 +100,13 @@ pub fn read_events(json: &mut Reader<'_>, collector: &mut Collector) -> Result<b
 }
 
 /// Adjacent pieces, from the block's first byte until its bytes or the list end.
-fn parse_block(block: &[u8], base: u64, detail: Detail) -> Vec<Piece> {
+fn parse_block(block: &[u8], base: u64, parsing: &Parsing) -> Vec<Piece> {
     let mut starts = vec![0];
     while let Some(start) = starts.last().and_then(|last| guess_start(block, last + PIECE_BYTES)) {
         starts.push(start);
     }
     let parse =
-        |start: usize, limit: usize| parse_piece(&block[start..], base + start as u64, base + limit as u64, detail);
+        |start: usize, limit: usize| parse_piece(&block[start..], base + start as u64, base + limit as u64, parsing);
     if starts.len() == 1 {
         // A small file should not pay for starting threads.
         return vec![parse(0, block.len())];
@@ -113,10 +133,10 @@ fn guess_start(block: &[u8], from: usize) -> Option<usize> {
 }
 
 /// Parses the events that start before `limit`. `bytes` begin at the offset `start`.
-fn parse_piece(bytes: &[u8], start: u64, limit: u64, detail: Detail) -> Piece {
+fn parse_piece(bytes: &[u8], start: u64, limit: u64, parsing: &Parsing) -> Piece {
     let mut json = Reader::new(Window::at(bytes, start));
-    let mut parser = Parser::new(Text { bytes, offset: start }, detail);
-    let mut events = Vec::with_capacity(bytes.len().min(PIECE_BYTES) / 64);
+    let mut parser = Parser::new(Text { bytes, offset: start }, parsing.detail);
+    let mut events = parsing.spare.lock().ok().and_then(|mut spare| spare.pop()).unwrap_or_default();
     let mut next;
     let end = loop {
         // Like Perfetto, this takes a comma after the last event, and a missing one.

@@ -37,6 +37,8 @@ pub struct PlaneNames {
     pub name: StrId,
     pub pid: Option<i64>,
     pub events: HashMap<u64, EventKind>,
+    /// By id, the label of each kind that is no more than its label. Ids are small, and this spares a hash for each event.
+    pub plain_events: Vec<Option<LabelId>>,
     /// Names of stats, and the texts that stats refer to.
     pub stats: HashMap<u64, StrId>,
     /// False when damage took the plane's end, and with it names.
@@ -94,8 +96,17 @@ impl Catalog {
 
     fn read_plane(&mut self, stream: &mut Stream, plane_end: u64, trace: &mut Trace) -> Result<(), Stop> {
         let (origin, name) = (stream.field_offset, trace.strings.intern(""));
-        let (events, stats) = Default::default();
-        let plane = self.planes.push_mut(PlaneNames { origin, id: 0, name, pid: None, events, stats, is_whole: false });
+        let (events, plain_events, stats) = Default::default();
+        let plane = self.planes.push_mut(PlaneNames {
+            origin,
+            id: 0,
+            name,
+            pid: None,
+            events,
+            plain_events,
+            stats,
+            is_whole: false,
+        });
         // Stats are kept encoded, with their offsets, until the names that they use have been read.
         let (mut own_stats, mut kind_stats) = (Vec::new(), Vec::new());
         while let Some(field) = stream.next_field(plane_end)? {
@@ -128,6 +139,8 @@ impl Catalog {
             let arg = plane.resolve(stat, origin, trace).map(|name| (name, plane.value(stat, trace)));
             plane.events.entry(kind).and_modify(|kind| kind.args.extend(arg));
         }
+        let plain = |id| plane.events.get(&id).filter(|kind| kind.args.is_empty() && !kind.marks_a_drop);
+        plane.plain_events = (0..2 * plane.events.len() as u64).map(|id| plain(id).map(|kind| kind.label)).collect();
         for (origin, encoded) in own_stats {
             let stat = Stat::parse(&encoded)?;
             let Some(key) = plane.resolve(stat, origin, trace) else { continue };

@@ -8,7 +8,7 @@ use super::stream::{END_OF_FILE, Field, Stop, Stream};
 use crate::formats::wire::{Fields, Malformed, Value};
 use crate::formats::{Detail, Input};
 use crate::health::common::{DAMAGED, DATA_LOSS};
-use crate::model::{ArgSpan, ArgValue, Label, Nesting, Ns, Owner, Span, StrId, ThreadId, Trace, TrackId};
+use crate::model::{ArgSpan, ArgValue, Label, LabelId, Nesting, Ns, Owner, Span, StrId, ThreadId, Trace, TrackId};
 use crate::text::number;
 use crate::verdict::Evidence;
 
@@ -167,29 +167,29 @@ impl LineReader<'_> {
                 _ => {}
             }
         }
-        let label = match names.events.get(&kind_id) {
-            Some(kind) => {
-                if self.detail == Detail::Args {
-                    for &(name, value) in &kind.args {
-                        self.push_arg(name, value);
-                    }
-                }
-                if kind.marks_a_drop {
-                    let note = format!("`{}` dropped its trace buffers", self.trace.strings.get(names.name));
-                    self.trace.report(&DATA_LOSS, || Evidence::bytes(origin, encoded.len() as u64, note));
-                }
-                kind.label
-            }
-            None => {
-                let name = names.report_unresolved("event name", kind_id, origin, self.trace);
-                self.trace.labels.intern(Label { category: None, name })
-            }
-        };
+        let plain = usize::try_from(kind_id).ok().and_then(|id| *names.plain_events.get(id)?);
+        let label = plain.unwrap_or_else(|| self.apply_kind(kind_id, origin, names));
         let (start, end) = (sum_in_ns(offset_ps, 0), Some(sum_in_ns(offset_ps, duration_ps)));
         Ok(Span { start, end, label, origin, args: ArgSpan::default() })
     }
 
-    #[inline]
+    #[inline(never)]
+    fn apply_kind(&mut self, id: u64, origin: u64, names: &PlaneNames) -> LabelId {
+        let Some(kind) = names.events.get(&id) else {
+            let name = names.report_unresolved("event name", id, origin, self.trace);
+            return self.trace.labels.intern(Label { category: None, name });
+        };
+        if self.detail == Detail::Args {
+            kind.args.iter().for_each(|&(name, value)| self.push_arg(name, value));
+        }
+        if kind.marks_a_drop {
+            let note = format!("`{}` dropped its trace buffers", self.trace.strings.get(names.name));
+            self.trace.report(&DATA_LOSS, || Evidence::bytes(origin, 1, note));
+        }
+        kind.label
+    }
+
+    #[inline(never)]
     fn stat(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames) -> Result<(), Malformed> {
         let stat = Stat::parse(encoded)?;
         if let (Some(name), Detail::Args) = (names.resolve(stat, origin, self.trace), self.detail) {
