@@ -23,15 +23,10 @@ pub struct Line<'a> {
     pub is_ended: bool,
 }
 
-impl Line<'_> {
-    pub fn place(&self) -> Place {
-        Place::Line { line: self.number, text: self.text.chars().take(SHOWN_CHARS).collect() }
-    }
-
-    /// `problem` follows the words "line 7".
-    pub fn evidence(&self, problem: &str) -> Evidence {
-        Evidence::new(self.place(), format!("line {} {problem}", self.number))
-    }
+/// `problem` follows the words "line 7".
+pub fn line_evidence(line: u64, text: &str, problem: &str) -> Evidence {
+    let text = text.chars().take(SHOWN_CHARS).collect();
+    Evidence::new(Place::Line { line, text }, format!("line {line} {problem}"))
 }
 
 /// A file's head as text, for recognition.

@@ -6,7 +6,8 @@ use csv::{ByteRecord, ReaderBuilder, Trim};
 use hashbrown::{HashMap, HashSet};
 
 use super::json::document_start;
-use super::{Detail, Format, Input};
+use super::lines::line_evidence;
+use super::{Detail, Format, HEAD_BYTES, Input};
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::health::{Method, Rule};
 use crate::model::{ArgValue, Datum, Label, Ns, OwnedTable, Owner, ProcessId, Span, StrId, Table, Trace};
@@ -86,9 +87,7 @@ fn delimiter(head: &[u8]) -> Option<u8> {
 
 fn decode(input: Input<'_>) -> Trace {
     let mut trace = Trace::default();
-    let mut window = super::window::Window::open(input.file);
-    window.fill(super::HEAD_BYTES);
-    let delimiter = delimiter(window.bytes()).unwrap_or(b',');
+    let delimiter = delimiter(&input.file.head(HEAD_BYTES)).unwrap_or(b',');
     let content = input.file.open().unwrap_or_else(|_| Box::new(io::empty()));
     let mut csv = reader(delimiter, content);
     let header = csv.byte_headers().cloned().unwrap_or_default();
@@ -106,7 +105,7 @@ fn decode(input: Input<'_>) -> Trace {
             Ok(true) if record.iter().all(|field| field.trim_ascii().is_empty()) => {}
             Ok(true) => {
                 let problem = rows.add(&record, &mut trace).err();
-                fault = problem.map(|problem| (record.len() < header.len(), line_evidence(&record, &problem)));
+                fault = problem.map(|problem| (record.len() < header.len(), row_evidence(&record, &problem)));
             }
             Err(error) => {
                 let offset = csv.position().byte();
@@ -122,11 +121,10 @@ fn decode(input: Input<'_>) -> Trace {
     trace
 }
 
-fn line_evidence(record: &ByteRecord, problem: &str) -> Evidence {
+fn row_evidence(record: &ByteRecord, problem: &str) -> Evidence {
     let line = record.position().map_or(0, csv::Position::line);
     let fields: Vec<_> = record.iter().map(String::from_utf8_lossy).collect();
-    let text = fields.join(",");
-    super::lines::Line { number: line, offset: 0, text: &text, is_ended: true }.evidence(problem)
+    line_evidence(line, &fields.join(","), problem)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

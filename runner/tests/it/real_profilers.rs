@@ -82,7 +82,7 @@ fn assert_events_equal_profile_datas(folder: &Path, least_files: usize) {
     let walk = Command::new("python3").arg(script).arg("--list").args(&profiles).output().unwrap();
     assert!(profiles.len() >= least_files && stdout(&walk).lines().count() == profiles.len(), "{}", stderr(&walk));
 
-    let sql = "SELECT p.name, t.name, s.name, ts, ts + dur FROM slice s JOIN thread_track k ON k.id = track_id \
+    let sql = "SELECT p.name, coalesce(t.name, ''), s.name, ts, ts + dur FROM slice s JOIN thread_track k ON k.id = track_id \
                JOIN thread t USING (utid) JOIN process p USING (upid)";
     let sorted = |rows: Value| {
         let mut rows: Vec<(String, String, String, i64, i64)> = serde_json::from_value(rows).unwrap();

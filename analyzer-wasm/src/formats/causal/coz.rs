@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Experiment, Profile, Sample};
 use crate::formats::Input;
 use crate::formats::json::document_start;
-use crate::formats::lines::{Line, for_each_line};
+use crate::formats::lines::{Line, for_each_line, line_evidence};
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::model::Trace;
 use crate::verdict::Evidence;
@@ -22,7 +22,9 @@ pub fn decode(input: Input<'_>) -> Trace {
     let mut reader = Reader::default();
     let length = for_each_line(input.file, &mut trace, |trace, line| {
         if let Err(problem) = reader.line(trace, &line) {
-            trace.report(if line.is_ended { &DAMAGED } else { &TRUNCATED }, || line.evidence(&problem));
+            trace.report(if line.is_ended { &DAMAGED } else { &TRUNCATED }, || {
+                line_evidence(line.number, line.text, &problem)
+            });
             reader.is_running &= line.is_ended;
             // The lines that follow must not count for the experiment before this line.
             reader.is_in_experiment = false;

@@ -72,7 +72,9 @@ fn bind(step: &FlowStep, track: TrackId, trace: &Trace) -> Option<SliceId> {
     let from_now = || (first_row_not(&|start| start < step.ts)..rows.end).map(SliceId);
     match step.binding {
         Binding::Next => from_now().next(),
-        Binding::WrittenAt(origin) => from_now().find(|&slice| slices.origin(slice) == origin),
+        Binding::WrittenAt(origin) => {
+            from_now().take_while(|&slice| slices.start(slice) == step.ts).find(|&slice| slices.origin(slice) == origin)
+        }
         Binding::Enclosing => {
             let latest = (rows.start..first_row_not(&|start| start <= step.ts)).next_back().map(SliceId);
             let holds = |slice: &SliceId| slices.end(*slice).is_none_or(|end| end >= step.ts);

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{Case, Status};
 use crate::formats::Input;
-use crate::formats::lines::{Line, for_each_line, head_text};
+use crate::formats::lines::{for_each_line, head_text};
 use crate::health::common::TRUNCATED;
 use crate::model::Trace;
 use crate::verdict::Evidence;
@@ -34,7 +34,7 @@ pub fn decode(input: Input<'_>) -> Trace {
     let mut log = Log::default();
     let length = for_each_line(input.file, &mut trace, |_, line| {
         log.is_saved |= log.cases.is_empty() && line.text.starts_with(SAVED_LOG_START);
-        if log.is_saved { log.saved_line(&line) } else { log.printed_line(&line) }
+        if log.is_saved { log.saved_line(line.text) } else { log.printed_line(line.text) }
     });
     if let Some(length) = length.filter(|_| !log.is_finished) {
         let note = format!("the log ends at byte {length}, before CTest finished");
@@ -70,9 +70,8 @@ struct Log {
 }
 
 impl Log {
-    fn saved_line(&mut self, line: &Line<'_>) {
-        let text = line.text;
-        let Some(case) = &mut self.open else { return self.between_tests(line) };
+    fn saved_line(&mut self, text: &str) {
+        let Some(case) = &mut self.open else { return self.between_tests(text) };
         match self.section {
             Section::RuleAboveOutput => self.section = Section::Output,
             Section::Output if text == "<end of output>" => self.section = Section::Heading,
@@ -94,7 +93,7 @@ impl Log {
                 "Output:" => self.section = Section::RuleAboveOutput,
                 "Test Pass Reason:" => self.section = Section::Reason,
                 "Test Failed." | "Test Fail Reason:" => {
-                    (case.status, case.place, self.section) = (Status::Failed, line.place(), Section::Reason);
+                    (case.status, self.section) = (Status::Failed, Section::Reason);
                 }
                 _ => {
                     if let Some(command) = text.strip_prefix("Command: ").filter(|command| *command != "\"\"") {
@@ -107,10 +106,9 @@ impl Log {
         }
     }
 
-    fn between_tests(&mut self, line: &Line<'_>) {
-        let text = line.text;
+    fn between_tests(&mut self, text: &str) {
         if let Some((_, name)) = text.split_once(" Testing: ") {
-            self.open = Some(Case::new(name, line.place()));
+            self.open = Some(Case::new(name));
             self.is_finished = false;
         } else if text.starts_with("End testing: ") {
             self.is_finished = true;
@@ -119,10 +117,9 @@ impl Log {
         }
     }
 
-    fn printed_line(&mut self, line: &Line<'_>) {
-        let text = line.text;
+    fn printed_line(&mut self, text: &str) {
         if let Some(result) = RESULT.captures(text) {
-            let mut case = Case::new(&result[2], line.place());
+            let mut case = Case::new(&result[2]);
             case.seconds = result.get(5).and_then(|seconds| seconds.as_str().parse().ok());
             if let Some(reason) = result.get(4).map(|reason| reason.as_str().trim()) {
                 let skipped = matches!(reason, "Skipped" | "Not Run (Disabled)");

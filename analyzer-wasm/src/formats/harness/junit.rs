@@ -10,7 +10,7 @@ use super::{Case, Status};
 use crate::formats::{Input, json};
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::model::Trace;
-use crate::verdict::{Evidence, Place};
+use crate::verdict::Evidence;
 
 /// CTest writes these as skips, yet counts them as failures and exits with an error.
 const CTEST_COULD_NOT_RUN: [&str; 3] =
@@ -84,7 +84,7 @@ impl Document {
                 self.is_at_end = io::BufRead::fill_buf(reader.get_mut()).is_ok_and(<[u8]>::is_empty);
             })?;
             match event {
-                Event::Start(element) => self.begin(&element, reader.buffer_position() - self.offset)?,
+                Event::Start(element) => self.begin(&element)?,
                 Event::End(element) => {
                     self.depth = self.depth.saturating_sub(1);
                     self.section = Section::Ignored;
@@ -104,7 +104,7 @@ impl Document {
         }
     }
 
-    fn begin(&mut self, element: &BytesStart<'_>, length: u64) -> Result<(), Error> {
+    fn begin(&mut self, element: &BytesStart<'_>) -> Result<(), Error> {
         self.depth += 1;
         let attribute = |name: &str| -> Result<String, Error> {
             let Some(attribute) = element.try_get_attribute(name)? else { return Ok(String::new()) };
@@ -112,7 +112,7 @@ impl Document {
         };
         match (element.local_name().into_inner(), &mut self.open) {
             ("testcase", open) => {
-                let case = open.insert(Case::new(attribute("name")?, Place::Bytes { offset: self.offset, length }));
+                let case = open.insert(Case::new(attribute("name")?));
                 case.suite = attribute("classname")?;
                 case.seconds = attribute("time")?.parse().ok();
                 case.status = match attribute("status")?.as_str() {

@@ -7,7 +7,6 @@ use super::Format;
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::health::{Method, Rule};
 use crate::model::{Datum, OwnedTable, Trace};
-use crate::verdict::Place;
 
 pub static JUNIT: Format = Format {
     id: "junit",
@@ -54,8 +53,6 @@ pub struct Case {
     pub message: String,
     pub output: String,
     pub command: Option<String>,
-    /// Where the harness's file reports it.
-    pub place: Place,
 }
 
 pub fn is_harness(format: &Format) -> bool {
@@ -68,9 +65,9 @@ pub fn cases(trace: &Trace) -> &[Case] {
 }
 
 impl Case {
-    fn new(name: impl Into<String>, place: Place) -> Self {
+    fn new(name: impl Into<String>) -> Self {
         let (suite, message, output) = Default::default();
-        Self { suite, name: name.into(), status: Status::Passed, seconds: None, message, output, command: None, place }
+        Self { suite, name: name.into(), status: Status::Passed, seconds: None, message, output, command: None }
     }
 
     /// The names that the test's output folder may have, best first.
