@@ -90,7 +90,10 @@ pub fn by_id(id: &str) -> Option<&'static Format> {
 /// The file's format, by its content. Only a file that no format recognises goes by its name.
 pub fn recognise(file: &File) -> Option<&'static Format> {
     let head = file.head(HEAD_BYTES);
-    FORMATS.iter().copied().find(|format| (format.recognise)(&head)).or_else(|| by_usual_name(file.path()))
+    // Many programs write a `results.json` of their own.
+    let is_foreign = |format: &Format| format.id == sdk_json::FORMAT.id && json::begins_soundly(&head);
+    let by_name = || by_usual_name(file.path()).filter(|format| !is_foreign(format));
+    FORMATS.iter().copied().find(|format| (format.recognise)(&head)).or_else(by_name)
 }
 
 fn by_usual_name(path: &str) -> Option<&'static Format> {

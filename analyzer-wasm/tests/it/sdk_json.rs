@@ -199,10 +199,40 @@ fn a_cut_anywhere_fails_as_that_and_nothing_else() {
 }
 
 #[test]
-fn a_file_with_endless_distinct_fields_is_refused() {
+fn another_program_s_results_are_left_alone() {
+    let long = serde_json::to_vec(&vec![1; 20_000]).unwrap();
+    let report = check(&[("a_results.json", b"{\"score\": 1}\n{}"), ("b_results.json", &long)], "");
+    assert!(report.tests.is_empty(), "{}", report.to_json());
+}
+
+#[test]
+fn the_test_tool_s_oldest_version_names_its_kernels_and_pairs_their_callbacks() {
+    let file = |phases: &[u64]| {
+        let callback =
+            |&phase: &u64| json!({"kind": 3, "operation": 0, "correlation_id": {"internal": 4}, "phase": phase});
+        let (v3, symbol) = (process(), json!({"payload": {"size": 80, "kernel_id": 1, "kernel_name": "_Z4axpyi"}}));
+        let names = &v3["strings"]["buffer_records"];
+        let document = json!({"rocprofiler-sdk-json-tool": {
+            "metadata": v3["metadata"], "agents": v3["agents"],
+            "callback_records": {"names": names, "kernel_symbols": [symbol, symbol],
+                                 "kernel_dispatch": phases.iter().map(callback).collect::<Vec<_>>()},
+            "buffer_records": {"names": names, "page_migration": [], "kernel_dispatch": [dispatch(1, 4, 22 * MS)]},
+        }});
+        document.to_string().replace("\"kernel_id\"", "\"group_segment_size\":0,\"group_segment_size\":0,\"kernel_id\"")
+    };
+    let graph = file(&[1, 1, 2, 2, 0, 0]);
+    assert_eq!(complaints(&check(&[("r.json", graph.as_bytes())], "")), (vec![], vec![]));
+    assert_eq!(query(graph.as_bytes(), "SELECT name FROM slice"), json!([["axpy(int)"]]));
+    assert_eq!(ids(&check(&[("r.json", file(&[1, 1, 2, 0]).as_bytes())], ""), Outcome::Fail), ["sdk.phases"]);
+}
+
+#[test]
+fn a_file_with_endless_fields_or_processes_is_refused() {
     let record: serde_json::Map<_, _> = (0..2_000).map(|key| (format!("k{key}"), json!(1))).collect();
     let report = check(&[("results.json", &file(&[json!({"wide": [record]})]))], "");
     assert!(find(&report, "file.damaged").message.contains("1,900 a stream"));
+    let report = check(&[("results.json", &file(&vec![json!({}); 4_097]))], "");
+    assert!(find(&report, "file.damaged").message.contains("4,096 a file"));
 }
 
 fn list_lengths(value: &Value, path: &str, lengths: &mut std::collections::BTreeMap<String, usize>) {

@@ -121,15 +121,14 @@ parameters! {
 }
 
 impl Compare {
-    fn expected(&self) -> String {
-        let right = self.other.clone().or(self.value.as_ref().map(Constant::to_string));
-        format!("{} {}", self.is, right.unwrap_or_default())
+    fn right_side(&self) -> String {
+        self.other.clone().or(self.value.as_ref().map(Constant::to_string)).unwrap_or_default()
     }
 }
 
 impl Callable for Compare {
     fn describe(&self) -> String {
-        format!("each of {} has {} {}", self.selection(), self.field, self.expected())
+        format!("each of {} has {} {} {}", self.selection(), self.field, self.is, self.right_side())
     }
 
     fn validate(&self) -> Result<(), String> {
@@ -151,8 +150,11 @@ impl Callable for Compare {
                         tally.count(1);
                         let right = rights.map_or(constant, |rights| rights.get(row));
                         if !self.is.holds(lefts.get(row), right) {
-                            let shown = rights.map(|_| format!(" ({})", process.show(right))).unwrap_or_default();
-                            tally.fail(|| part.records.record(row).unfit(&self.field, &(self.expected() + &shown)));
+                            tally.fail(|| {
+                                let shown = rights.map(|_| format!(" ({})", process.show(right))).unwrap_or_default();
+                                let is = format!("{} {}{shown}", self.is.denied(), self.right_side());
+                                part.records.record(row).wrongly(&self.field, &is)
+                            });
                         }
                     }
                 }

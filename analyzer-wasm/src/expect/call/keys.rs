@@ -97,8 +97,8 @@ impl Callable for Key {
 pub static JOIN: Rule = Rule {
     id: "records.join",
     title: "Each record has its match in another stream",
-    cause: "One of the two streams lost a record or was not traced, or a record has the wrong id.",
-    remedy: "Check that both kinds of tracing are enabled for the whole run, and that their buffers are flushed at exit.",
+    cause: "One of the two streams lost a record or was not traced, or the two disagree about one call.",
+    remedy: "For a missing match, check that both kinds of tracing are on for the whole run and flushed at exit. Otherwise compare the two records.",
     check: Method::Elsewhere,
 };
 
@@ -170,8 +170,8 @@ impl Join {
                 if let Some((against, ..)) = broken {
                     let (other, matched) = (against.other(), matches.record(hit));
                     tally.fail(|| {
-                        let wanted = format!("{} the {other} of {}", against.is, matched.title());
-                        record.unfit(&against.field, &wanted).with_partner(matched.showing(other))
+                        let is = format!("{} the {other} of {}", against.is.denied(), matched.title());
+                        record.wrongly(&against.field, &is).with_partner(matched.showing(other))
                     });
                 }
             }

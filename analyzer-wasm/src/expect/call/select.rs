@@ -70,6 +70,11 @@ pub enum Relation {
 }
 
 impl Relation {
+    /// Its opposite, in words.
+    pub fn denied(self) -> String {
+        if self == Self::Different { Self::Equal.to_string() } else { format!("not {self}") }
+    }
+
     /// Nothing holds of an absent field, and only numbers have an order.
     #[inline]
     pub fn holds(self, left: Value, right: Value) -> bool {

@@ -20,7 +20,7 @@ pub static FORMAT: Format = Format {
     id: "rocpd",
     title: "rocpd database",
     recognise: |head| head.starts_with(MAGIC) && !is_rpd(head) && may_be_rocpd(head),
-    usual_names: &["rocpd*.db", "*_results.db"],
+    usual_names: &["rocpd*.db", "*[0-9]_results.db", "out_results.db"],
     decode,
     rules: health::RULES,
 };
@@ -133,6 +133,8 @@ fn read(database: &mut Database, trace: &mut Trace, detail: Detail) -> Result<Ve
     let (mut problems, errors) = match storage {
         Storage::Disk(_) => {
             let second = storage.connect()?;
+            // It reads each page once, so mapping the file again would only add to our memory.
+            second.pragma_update(None, "mmap_size", 0).map_err(|error| error.to_string())?;
             rayon::join(move || health::integrity_problems(&second), move || read_tables(&connection))
         }
         _ => (health::integrity_problems(&connection), read_tables(&connection)),

@@ -22,7 +22,7 @@ pub static FORMAT: Format = Format {
     id: "sdk-json",
     title: "rocprofiler-sdk JSON",
     recognise,
-    usual_names: &["*results.json", "*results.json.gz"],
+    usual_names: &["*results.json"],
     decode,
     rules: health::RULES,
 };

@@ -10,6 +10,8 @@ use crate::model::Strings;
 /// SQLite allows a table 2,000 columns. The widest real record, an agent, has about 120.
 const MAX_STREAM_FIELDS: usize = 1_900;
 const MAX_FIELDS: usize = 20_000;
+/// rocprofv3 writes one. Every rule visits every stream of each.
+const MAX_PROCESSES: usize = 4_096;
 const MAX_PATH_BYTES: usize = 1_000;
 
 type NodeId = usize;
@@ -182,6 +184,9 @@ impl Parser<'_> {
         let index = self.nodes[element].stream;
         let stream = &mut self.streams[index];
         let row = stream.rows;
+        if index == 0 && row == MAX_PROCESSES {
+            return Err(self.json.expected("processes within the limit of 4,096 a file"));
+        }
         stream.origins.set(row, Value::unsigned(self.json.offset()));
         stream.parents.set(row, Value::unsigned(parent_row as u64));
         let result = read(self, element, row);

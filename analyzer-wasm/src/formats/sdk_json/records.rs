@@ -198,9 +198,14 @@ impl Record<'_> {
 
     /// Says that the field is absent, or is not `wanted`.
     pub fn unfit(self, field: &str, wanted: &str) -> Evidence {
+        self.wrongly(field, &format!("not {wanted}"))
+    }
+
+    /// Says that the field is absent, or what it `is`.
+    pub fn wrongly(self, field: &str, is: &str) -> Evidence {
         match self.get(field) {
             Value::Absent => self.evidence(field, format_args!("lacks {field}")),
-            _ => self.evidence(field, format_args!("has {field} {}, which is not {wanted}", self.show(field))),
+            _ => self.evidence(field, format_args!("has {field} {}, which is {is}", self.show(field))),
         }
     }
 
