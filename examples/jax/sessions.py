@@ -1,4 +1,4 @@
-"""Each way of running JAX's profiler. `sessions.py CASE FOLDER [SESSION_ID]` runs one, and tracevet checks its files."""
+"""Each way of running JAX's profiler. `sessions.py CASE FOLDER [SESSION_ID]` runs one for tracevet to check."""
 
 import argparse
 import threading

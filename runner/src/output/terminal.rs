@@ -28,7 +28,8 @@ pub fn status_line(test: &TestReport) -> String {
         None if test.case.is_some() => format!("[{:9}] ", ""),
         None => String::new(),
     };
-    format!("{style}{word:>12}{style:#} {time}{NAME}{}{NAME:#}", inert(&test.name))
+    let overhead = test.overhead.map(|factor| format!(" {FAINT}{factor:.2}× baseline{FAINT:#}")).unwrap_or_default();
+    format!("{style}{word:>12}{style:#} {time}{NAME}{}{NAME:#}{overhead}", inert(&test.name))
 }
 
 /// `page` is the `report.html` that was written, if any.
