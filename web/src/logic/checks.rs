@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use indexmap::IndexMap;
+use tracevet_analyzer::checker::EVIDENCE_LIMIT;
 use tracevet_analyzer::report::{CheckReport, FileReport, TestReport};
 use tracevet_analyzer::verdict::{Evidence, Place, Violations};
 
@@ -50,7 +51,8 @@ pub fn by_verdict(checks: &[CheckReport]) -> Vec<Vec<usize>> {
 /// How many violations the user can step through.
 pub fn steps(check: &CheckReport) -> usize {
     let kept = check.violations.min(Violations::KEPT as u64) as usize;
-    if check.evidence.is_empty() { 0 } else { kept.max(check.evidence.len()) }
+    // Below the limit the report has all the evidence: missing slices, say, count but have no place.
+    if check.evidence.len() < EVIDENCE_LIMIT { check.evidence.len() } else { kept.max(check.evidence.len()) }
 }
 
 /// The best first look at a failed test: its diagnosis's evidence, else that of a failed check.

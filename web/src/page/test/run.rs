@@ -41,7 +41,7 @@ pub fn Run(RunProps { entry, results }: &RunProps) -> Html {
                 { for record.phases.iter().map(|phase| html! {
                     <>{ processes("Running when the time was up", &phase.hung) }{ processes("Left running", &phase.survivors) }</>
                 }) }
-                { overhead(entry, results, record) }
+                { overhead(entry, results) }
                 { environment(record) }
                 { section("Host", &["Fact", "Value"], facts.iter().map(fact)) }
             </>
@@ -97,15 +97,10 @@ fn processes(heading: &str, processes: &[Process]) -> Html {
     section(heading, &["Process", "Threads"], processes.iter().map(row))
 }
 
-fn overhead(entry: &Entry, results: &Results, record: &Record) -> Html {
+fn overhead(entry: &Entry, results: &Results) -> Html {
     let modes =
         results.entries.iter().filter(|other| entry.report.case.is_some() && other.report.case == entry.report.case);
     let timed: Vec<_> = modes.filter_map(|other| Some((other, other.report.wall_ns? as f64))).collect();
-    let is_baseline = |other: &Entry| match &record.baseline {
-        Some(baseline) => baseline.test == other.report.name,
-        None => other.report.mode.as_deref() == Some("baseline"),
-    };
-    let baseline = timed.iter().find(|(other, _)| is_baseline(other)).map(|&(_, wall)| wall);
     let longest = timed.iter().map(|&(_, wall)| wall).fold(1.0, f64::max);
     let row = |&(other, wall): &(&Rc<Entry>, f64)| {
         let route = Route { view: Some(View::Run), ..Route::of_test(&other.report.name) };
@@ -114,7 +109,7 @@ fn overhead(entry: &Entry, results: &Results, record: &Record) -> Html {
                 <th scope="row"><span class="row">{ mark(other.mark) }{ link(&route, other.report.mode.as_deref().unwrap_or_default()) }</span></th>
                 <td class="wide">{ bar(wall / longest) }</td>
                 <td class="number">{ duration(wall as i64) }</td>
-                <td class="number">{ baseline.map_or("–".to_owned(), |baseline| format!("{:.2}×", wall / baseline.max(1.0))) }</td>
+                <td class="number">{ other.report.overhead.map_or("–".to_owned(), |ratio| format!("{ratio:.2}×")) }</td>
             </tr>
         }
     };
