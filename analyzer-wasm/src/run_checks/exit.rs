@@ -120,7 +120,8 @@ impl ExpectedFailure {
             Exit::Signal { name } => self.signal.as_ref() == Some(name),
             _ => false,
         };
-        let wanted = self.exit.map(|codes| format!("exit code {codes}")).or(self.signal.clone()).unwrap_or_default();
+        let wanted = self.exit.map(|codes| format!("exit code {codes}")).into_iter().chain(self.signal.clone());
+        let wanted = wanted.collect::<Vec<_>>().join(" or ");
         let mut verdict = failure(test, record, phase);
         if !ended_so {
             verdict.message += &format!(", where it should have ended with {wanted}");

@@ -125,16 +125,18 @@ impl Host {
 
     /// `Err` says which part of the condition fails. `params` hide the facts of the same names.
     pub fn satisfies(&self, condition: &When, params: &Facts) -> Result<(), String> {
-        for (name, wanted) in condition {
+        let unmet = condition.iter().filter_map(|(name, wanted)| {
             let value = params.get(name).cloned().unwrap_or_else(|| self.fact(name));
-            let facts = Facts::from([(name.clone(), value.clone())]);
             let bound = if params.contains_key(name) { exactly(wanted) } else { wanted.clone() };
-            if rules::holds(&When::from([(name.clone(), bound)]), &facts) != Ok(true) {
-                let actual = if value.is_null() { "none".to_owned() } else { value.to_string() };
-                return Err(format!("requires {name} = {wanted}, and this host has {actual}"));
-            }
+            let holds =
+                rules::holds(&When::from([(name.clone(), bound)]), &Facts::from([(name.clone(), value.clone())]));
+            let actual = if value.is_null() { "none".to_owned() } else { value.to_string() };
+            (holds != Ok(true)).then(|| format!("{name} = {wanted} (here: {actual})"))
+        });
+        match unmet.collect::<Vec<_>>() {
+            none if none.is_empty() => Ok(()),
+            unmet => Err(format!("requires {}", unmet.join(", "))),
         }
-        Ok(())
     }
 
     /// The placeholders that do not depend on a test.

@@ -92,8 +92,8 @@ pub fn steps(
             command = launching.wrap(command, scope, environment)?;
         }
         let (helper, always) = (template.helper, template.always);
-        let pause_on_stop = launching.is_some_and(Launching::terminates_ranks);
-        Ok(Step { helper, always, pause_on_stop, ..named_step(scope, &template.name, command) })
+        let ranks = launching.map(Launching::ranks);
+        Ok(Step { helper, always, ranks, ..named_step(scope, &template.name, command) })
     };
     templates.iter().map(step).collect()
 }

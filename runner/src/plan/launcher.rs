@@ -10,7 +10,7 @@ use super::RANK;
 use super::environment::Environment;
 use super::scope::Scope;
 use crate::host::links_mpi;
-use crate::process::{Captured, RANK_VARIABLES, capture};
+use crate::process::{Captured, RANK_VARIABLES, Ranks, capture};
 use crate::suite::Launcher;
 
 const PROBE_LIMIT: Duration = Duration::from_secs(30);
@@ -53,9 +53,8 @@ impl Launching {
         Launch { launcher: self.kind.name().to_owned(), procs: self.procs }
     }
 
-    /// `srun` passes a signal on to its tasks. The others terminate theirs, which loses the trace.
-    pub fn terminates_ranks(&self) -> bool {
-        self.kind != Launcher::Srun
+    pub fn ranks(&self) -> Ranks {
+        Ranks { count: self.procs, get_signals: self.kind == Launcher::Srun }
     }
 
     pub fn wrap(

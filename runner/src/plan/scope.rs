@@ -102,7 +102,11 @@ impl<'a> Scope<'a> {
             "python" => path(&self.python()?.0),
             "python_version" => self.python()?.version(self.host).unwrap_or_default(),
             _ => match (test.params.get(name), name.strip_prefix("needs.")) {
-                (Some(value), _) => plain(value),
+                // One parameter cannot refer to another, so there can be no cycle.
+                (Some(value), _) => template::expand(&plain(value), |inner| {
+                    let is_parameter = inner != "target" && test.params.contains_key(inner);
+                    if is_parameter { Ok(None) } else { self.lookup(inner, origin) }
+                })?,
                 (None, Some(needed)) => {
                     let known = test.needs.keys().map(String::as_str);
                     let missing = || Unresolved::Invalid(unknown("test in `needs`", needed, known));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use procfs::process::{Stat, Task};
 use tracevet_artifacts::bundle::{Process, Thread};
 
-use super::{RANK_VARIABLES, capture, tree};
+use super::{capture, tree};
 
 /// A debugger takes a second or so for each, and the ranks of a hung job are mostly alike.
 const MAX_DEBUGGED: usize = 8;
@@ -18,8 +18,7 @@ const GDB_SETTINGS: [&str; 4] =
 
 /// The process's name and rank.
 pub fn identify(stat: &Stat) -> Process {
-    let rank = tree::variable(stat.pid, &RANK_VARIABLES).and_then(|rank| rank.parse().ok());
-    Process { pid: stat.pid, name: stat.comm.clone(), rank, threads: Vec::new() }
+    Process { pid: stat.pid, name: stat.comm.clone(), rank: tree::rank(stat), threads: Vec::new() }
 }
 
 /// Each thread's state and, where gdb is installed and may attach, its stack.
@@ -27,7 +26,7 @@ pub fn examine(members: &[Stat]) -> Vec<Process> {
     let mut processes: Vec<_> =
         members.iter().map(|stat| Process { threads: threads(stat.pid), ..identify(stat) }).collect();
     // Wrappers only wait for their children, so the innermost processes come first.
-    processes.sort_by_key(|process| members.iter().any(|other| other.ppid == process.pid));
+    processes.sort_by_key(|process| (members.iter().any(|other| other.ppid == process.pid), process.rank.is_none()));
     std::thread::scope(|scope| {
         for process in processes.iter_mut().take(MAX_DEBUGGED) {
             scope.spawn(|| {

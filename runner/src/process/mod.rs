@@ -55,8 +55,15 @@ pub struct Step {
     pub helper: bool,
     /// It runs even after an earlier step failed.
     pub always: bool,
-    /// The command is a launcher that answers any signal, or the loss of a rank, by terminating every rank.
-    pub pause_on_stop: bool,
+    /// `Some` when the command is a launcher.
+    pub ranks: Option<Ranks>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Ranks {
+    pub count: u32,
+    /// The launcher passes a signal on to its ranks, rather than terminating them.
+    pub get_signals: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

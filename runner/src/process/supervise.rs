@@ -1,6 +1,6 @@
 //! The supervisor: reads jobs from its input, runs them and answers with their phases.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -15,7 +15,7 @@ use procfs::process::Stat;
 use signal_hook::consts::{SIGCHLD, SIGINT, SIGQUIT, SIGTERM};
 use tracevet_artifacts::bundle::{Exit, Phase, Usage};
 
-use super::{Background, Job, MARK_VARIABLE, PID_PLACEHOLDER, Step, inspect, tree};
+use super::{Background, Job, MARK_VARIABLE, PID_PLACEHOLDER, Ranks, Step, inspect, tree};
 
 /// How long the children of a command get to follow it out before they count as survivors.
 const SETTLE: Duration = Duration::from_millis(500);
@@ -152,32 +152,21 @@ impl Supervision {
             if !self.is_interrupted() {
                 phase.hung = inspect::examine(&self.members(mark(job), background));
             }
-            self.end_all(job, step.pause_on_stop.then_some(pid), background);
+            self.end_all(job, step.ranks.map(|ranks| (pid, ranks)), background);
         }
         Phase { usage: self.usage(pid, start), ..phase }
     }
 
     /// Sends the stop signal, gives the profiler time to write, and kills what is left. `spared` is left alone.
-    fn end_all(&mut self, job: &Job, launcher: Option<Pid>, spared: Option<Pid>) {
+    fn end_all(&mut self, job: &Job, launcher: Option<(Pid, Ranks)>, spared: Option<Pid>) {
         let signal = Signal::try_from(job.stop_signal).unwrap_or(Signal::SIGINT);
         let all = |this: &Self| this.members(mark(job), spared);
-        let deaf = |members: Vec<Stat>| members.iter().all(|stat| tree::ignores(stat, signal));
-        let stop = |members: &[Stat]| [signal, Signal::SIGCONT].map(|signal| tree::send(members, signal));
-        if let Some(launcher) = launcher {
-            let ranks = |this: &Self| all(this).into_iter().filter(|stat| stat.pid != launcher.as_raw()).collect();
-            let _ = kill(launcher, Signal::SIGSTOP);
-            let members: Vec<Stat> = ranks(self);
-            stop(&members);
-            // Not for the whole period: ranks that print a lot block until the launcher drains their pipes.
-            self.wait(job.grace / 2, POLL, |this| this.is_killing() || deaf(ranks(this)));
-            let _ = kill(launcher, Signal::SIGCONT);
-            self.wait(job.grace / 2, POLL, |this| this.is_killing() || deaf(ranks(this)));
-            let _ = kill(launcher, signal);
-            self.wait(job.grace / 2, POLL, |this| this.is_killing() || deaf(all(this)));
-        } else {
-            stop(&all(self));
-            self.wait(job.grace, POLL, |this| this.is_killing() || deaf(all(this)));
-        }
+        let signalled = launcher.map(|(pid, ranks)| self.stop_ranks(job, signal, pid, ranks, &all)).unwrap_or_default();
+        let mut rest = all(self);
+        // A second signal could break off a profiler that is writing.
+        rest.retain(|stat| !signalled.contains(&stat.pid));
+        tree::stop(&rest, signal);
+        self.wait(job.grace, POLL, |this| this.is_killing() || tree::all_ignore(&all(this), signal));
         // A parent that ignores the signal while it waits for a child may have work left.
         self.wait(SETTLE.min(job.grace), POLL, |this| this.is_killing() || all(this).is_empty());
         self.wait(KILL_LIMIT, POLL, |this| {
@@ -186,6 +175,35 @@ impl Supervision {
             left.is_empty()
         });
         self.reap();
+    }
+
+    /// A launcher answers the loss of one rank by terminating the others, which loses their traces. So it is paused
+    /// while the ranks on this host write. Returns the processes that have had the signal, or get it from the launcher.
+    fn stop_ranks(
+        &mut self,
+        job: &Job,
+        signal: Signal,
+        launcher: Pid,
+        ranks: Ranks,
+        all: &dyn Fn(&Self) -> Vec<Stat>,
+    ) -> HashSet<i32> {
+        let is_rank = |stat: &Stat| stat.pid != launcher.as_raw() && tree::rank(stat).is_some();
+        let local: Vec<_> = all(self).into_iter().filter(is_rank).collect();
+        let pids: HashSet<_> = local.iter().map(|stat| stat.pid).collect();
+        let are_all_local = local.iter().filter_map(tree::rank).collect::<HashSet<_>>().len() >= ranks.count as usize;
+        if are_all_local || !ranks.get_signals {
+            let have_written = |this: &Self| {
+                let left: Vec<_> = all(this).into_iter().filter(|stat| pids.contains(&stat.pid)).collect();
+                this.is_killing() || tree::all_ignore(&left, signal)
+            };
+            let _ = kill(launcher, Signal::SIGSTOP);
+            tree::stop(&local, signal);
+            // Not for the whole period: ranks that print a lot block until the launcher drains their pipes.
+            self.wait(job.grace / 2, POLL, have_written);
+            let _ = kill(launcher, Signal::SIGCONT);
+            self.wait(job.grace / 2, POLL, have_written);
+        }
+        pids
     }
 
     fn members(&self, mark: Option<&str>, spared: Option<Pid>) -> Vec<Stat> {

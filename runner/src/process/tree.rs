@@ -7,7 +7,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use procfs::process::{Process, Stat, all_processes};
 
-use super::MARK_VARIABLE;
+use super::{MARK_VARIABLE, RANK_VARIABLES};
 
 /// Every process that this one started, directly or not, and any other whose environment holds `mark`.
 pub fn members(mark: Option<&str>) -> Vec<Stat> {
@@ -67,13 +67,24 @@ pub fn outside(mut members: Vec<Stat>, root: Pid) -> Vec<Stat> {
 }
 
 /// The first of `names` that the process was started with.
-pub fn variable(pid: i32, names: &[&str]) -> Option<String> {
+fn variable(pid: i32, names: &[&str]) -> Option<String> {
     let environment = Process::new(pid).ok()?.environ().ok()?;
     names.iter().find_map(|name| environment.get(OsStr::new(name))?.to_str().map(str::to_owned))
 }
 
-pub fn ignores(stat: &Stat, signal: Signal) -> bool {
-    stat.sigignore >> (signal as i32 - 1) & 1 == 1
+pub fn rank(stat: &Stat) -> Option<u32> {
+    variable(stat.pid, &RANK_VARIABLES)?.parse().ok()
+}
+
+/// Whether waiting for any of them to act on `signal` would be in vain.
+pub fn all_ignore(members: &[Stat], signal: Signal) -> bool {
+    members.iter().all(|stat| stat.sigignore >> (signal as i32 - 1) & 1 == 1)
+}
+
+/// A process that is paused acts on a signal only once it continues.
+pub fn stop(members: &[Stat], signal: Signal) {
+    send(members, signal);
+    send(members, Signal::SIGCONT);
 }
 
 pub fn send(members: &[Stat], signal: Signal) {

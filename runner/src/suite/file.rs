@@ -181,7 +181,7 @@ impl Launcher {
 pub struct ExpectFailure {
     /// The exit code, or a range of them.
     pub exit: Option<Count>,
-    /// The signal that ends the program.
+    /// The signal that ends the program. With `exit` too, either will do.
     pub signal: Option<SignalName>,
     /// Regular expressions that the output must match.
     pub r#match: OneOrMany<Regex>,

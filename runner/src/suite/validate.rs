@@ -52,8 +52,8 @@ pub fn layer(layer: &Layer, origin: &Origin, role: Role) -> anyhow::Result<()> {
         refuse(is_empty, key, &format!("`{key}` is empty, so nothing would run"))?;
     }
     if let Some(failure) = &layer.expect_failure {
-        let ending = "name how the program ends: either `exit` or `signal`";
-        refuse(failure.exit.is_some() == failure.signal.is_some(), "expect_failure", ending)?;
+        let ending = "name how the program ends, with `exit` or `signal`";
+        refuse(failure.exit.is_none() && failure.signal.is_none(), "expect_failure", ending)?;
         refuse(failure.exit.is_some_and(|codes| codes.holds(0)), "expect_failure", "exit code 0 is no failure")?;
         let is_vacuous = failure.r#match.iter().all(|pattern| pattern.is_match(b""));
         refuse(is_vacuous, "expect_failure", "`match` must name the error that the program prints")?;
@@ -75,18 +75,16 @@ pub fn names_in_use(tests: &[Test], profilers: &[Rc<Profiler>], host: &Host) -> 
     let mut seen = HashSet::new();
     for test in tests {
         parameters(test)?;
-        for placed in test.layers.iter().filter(|placed| seen.insert(Rc::as_ptr(placed))) {
-            let Placed { layer, origin, overrides, .. } = &**placed;
-            if let Some(mode) = layer.mode_args.keys().find(|mode| !modes().any(|known| known == *mode)) {
-                return Err(origin.at("mode_args").at(mode).error(unknown("mode", mode, modes())));
+        // An override that applies only on other hosts must be right on this one too.
+        let layers = test.layers.iter().flat_map(|placed| placed.overrides.iter().chain([placed]));
+        for placed in layers.filter(|placed| seen.insert(Rc::as_ptr(placed))) {
+            let Placed { layer, origin, .. } = &**placed;
+            let listed = layer.modes.iter().flat_map(|modes| modes.iter()).map(|mode| (mode, origin.at("modes")));
+            let mut named = listed.chain(layer.mode_args.keys().map(|mode| (mode, origin.at("mode_args").at(mode))));
+            if let Some((mode, origin)) = named.find(|(mode, _)| !modes().any(|known| known == *mode)) {
+                return Err(origin.error(unknown("mode", mode, modes())));
             }
             condition(&layer.requires, &origin.at("requires"), test, host)?;
-            for Placed { layer, origin, .. } in overrides.iter().map(|placed| &**placed) {
-                let mut named = layer.modes.iter().flat_map(|modes| modes.iter());
-                if let Some(mode) = named.find(|mode| !modes().any(|known| known == *mode)) {
-                    return Err(origin.at("modes").error(unknown("mode", mode, modes())));
-                }
-            }
         }
     }
     Ok(())

@@ -7,5 +7,6 @@ mod bundles;
 mod catalogue;
 mod check;
 mod real_profilers;
+mod run;
 mod support;
 mod usage;

@@ -1,0 +1,114 @@
+//! The layers of a test's environment.
+
+use serde_json::{Value, json};
+
+use super::project::Project;
+
+fn variable(project: &Project, test: &str, name: &str) -> Value {
+    let record = project.record(test);
+    let found = record["environment"].as_array().unwrap().iter().find(|variable| variable["name"] == name);
+    found.map_or(Value::Null, |variable| json!([variable["value"], variable["layer"]]))
+}
+
+#[test]
+fn each_variable_is_recorded_with_its_layer_and_a_stray_export_is_flagged() {
+    let project = Project::bare(
+        r#"
+        args = ["-c", "env"]
+        env = { OMP_NUM_THREADS = 8, STRAY = "test", PATH = "/first:{env.PATH}", TZ = "UTC" }
+        [[test]]
+        name = "open"
+        [[test]]
+        name = "closed"
+        shell_overrides = false
+        base_env = false
+        "#,
+    );
+    let shell = [("STRAY", "shell"), ("TZ", "CET"), ("ROCPROFSYS_OUTPUT_PATH", "/x"), ("ROCPROFSYS_CONFIG_FILE", "/y")];
+    let project = shell.iter().fold(project, |project, (name, value)| project.with(name, value));
+    let ran = project.run(&[]).exited(0);
+    assert_eq!(variable(&project, "open", "ROCPROFSYS_SAMPLING_FREQ"), json!(["300", "base"]));
+    assert_eq!(variable(&project, "open", "OMP_NUM_THREADS"), json!(["8", "test"]));
+    assert_eq!(variable(&project, "open", "STRAY"), json!(["shell", "shell"]));
+    assert_eq!(variable(&project, "open", "ROCPROFSYS_CI_TIMEOUT"), json!(["300", "runner"]));
+    assert_eq!(
+        ran.checks("open", "warn"),
+        ["run.shell-override: the shell's STRAY=shell replaced the test's \"test\""]
+    );
+    let (open, closed) = (project.log("open"), project.log("closed"));
+    for line in ["STRAY=shell\n", "TZ=UTC\n", "PATH=/first:", "ROCPROFSYS_CONFIG_FILE=\n", "tests/open/output\n"] {
+        assert!(open.contains(line), "{line} is not in {open}");
+    }
+    assert!(closed.contains("STRAY=test\n") && !closed.contains("SAMPLING_FREQ") && !closed.contains("CONFIG_FILE"));
+    assert!(ran.checks("closed", "warn").is_empty());
+}
+
+#[test]
+fn causal_mode_and_the_tools_themselves_have_their_own_base() {
+    let project = Project::new(
+        "[[test]]\nname = 'c'\ntarget = 'true'\nmodes = 'causal'\n\
+         [[test]]\nname = 'tool'\ntarget = 'rocprof-sys-run'\nmodes = 'baseline'",
+    );
+    project.run(&[]).exited(0);
+    assert_eq!(variable(&project, "c-causal", "ROCPROFSYS_THREAD_POOL_SIZE"), json!(["0", "base"]));
+    assert_eq!(variable(&project, "c-causal", "ROCPROFSYS_TRACE"), Value::Null);
+    assert_eq!(variable(&project, "tool-baseline", "ROCPROFSYS_TRACE"), json!(["ON", "base"]));
+    assert_eq!(variable(&project, "tool-baseline", "OMP_PLACES"), Value::Null);
+}
+
+#[test]
+fn credentials_are_withheld_unless_the_suite_names_them() {
+    let project = Project::bare(
+        r#"
+        args = ["-c", "echo ${GITHUB_TOKEN:+github} ${HF_TOKEN:+hf} ${ROCPROFSYS_SECRET:+own} $HF_TOKEN"]
+        [[test]]
+        name = "plain"
+        [[test]]
+        name = "named"
+        pass_env = "HF_TOKEN"
+        "#,
+    );
+    let names = ["GITHUB_TOKEN", "HF_TOKEN", "ROCPROFSYS_SECRET"];
+    let project = names.iter().fold(project, |project, name| project.with(name, "made-up-value-123456"));
+    project.run(&[]).exited(0);
+    assert_eq!(project.log("plain"), "\n");
+    assert_eq!(project.record("plain")["withheld"], json!(names));
+    assert!(project.log("named").starts_with("hf ") && !project.log("named").contains("made-up"));
+    assert!(!project.record("plain").to_string().contains("made-up"));
+}
+
+#[test]
+fn the_shells_ci_timeout_replaces_the_suites() {
+    let project =
+        Project::bare("[[test]]\nname = 't'\ntimeout = '1h'\nargs = ['-c', 'echo $ROCPROFSYS_CI_TIMEOUT; sleep 600']")
+            .with("ROCPROFSYS_CI_TIMEOUT", "1");
+    project.run(&[]).exited(1).has("t", "fail", "run.timeout: the command timed out after 1 s");
+    assert_eq!(project.log("t"), "1\n");
+}
+
+#[test]
+fn clean_up_removes_only_the_outputs_of_passed_tests() {
+    let project = Project::new(
+        r#"
+        [defaults]
+        target = "sh"
+        preserve = "*.txt"
+        [[test]]
+        name = "good"
+        args = ["-c", "echo kept > {out}/note.txt"]
+        [[test]]
+        name = "bad"
+        args = ["-c", "exit 1"]
+        "#,
+    )
+    .with("ROCPROFSYS_KEEP_TEST_OUTPUT", "0");
+    let mine = ["core.1", "tracevet-out/metadata.json", "tracevet-out/app.inst"];
+    mine.iter().for_each(|name| project.write(name, "mine"));
+    let ran = project.ask(&["run", "--json"]).exited(1);
+    assert!(!project.has("tracevet-out/tests/good-sampling/output/perfetto-trace.proto"));
+    assert!(project.has("tracevet-out/tests/good-sampling/output/note.txt"));
+    assert!(project.has("tracevet-out/tests/bad-sampling/output/perfetto-trace.proto"));
+    assert!(mine.iter().all(|name| project.has(name)));
+    assert_eq!(ran.outcomes(), ["good-sampling:pass", "bad-sampling:fail"]);
+    assert_eq!(project.ask(&["check", "tracevet-out/bundle.zip", "--json"]).json, ran.json);
+}

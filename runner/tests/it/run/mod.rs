@@ -1,0 +1,13 @@
+//! `run`, `list` and `doctor`, on stand-ins for rocprof-sys and on real processes and launchers.
+
+mod bad_suites;
+mod environment;
+mod examples;
+mod facts;
+mod launchers;
+mod modes;
+mod processes;
+pub mod project;
+mod selection;
+mod survival;
+mod verdicts;
