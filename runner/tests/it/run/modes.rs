@@ -132,9 +132,9 @@ fn a_program_runs_with_no_suite_and_its_bundle_checks_the_same() {
     let project = Project::new("not a suite");
     let args = ["run", "--json", "--out", "o", "--profiler", "rocprof-sys", "--modes", "baseline,sys_run", "--"];
     let output =
-        project.tracevet(&args).args(["sh", "-c", "echo '### ERROR ###' \"$0\"", "a 'b\" \\c"]).output().unwrap();
+        project.tracevet(&args).args(["sh", "-c", "echo '### ERROR ###' \"$0\"", "a 'b\" \\z"]).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
-    assert!(project.read("o/tests/sh-sys-run/logs/run.log").ends_with("a 'b\" \\c\n"));
+    assert!(project.read("o/tests/sh-sys-run/logs/run.log").ends_with("a 'b\" \\z\n"));
     assert!(["o/report.html", "o/junit.xml", "o/summary.md"].iter().all(|file| project.has(file)));
     assert_eq!(project.tracevet(&["check", "o/bundle.zip", "--json"]).output().unwrap().stdout, output.stdout);
 }
