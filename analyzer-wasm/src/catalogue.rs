@@ -8,7 +8,7 @@ use crate::expect::call::Call;
 use crate::formats::FORMATS;
 use crate::health::Rule;
 use crate::rules::Check;
-use crate::{checker, run_checks};
+use crate::{checker, profiler_log, reconcile, run_checks};
 
 pub struct RuleEntry {
     pub rule: &'static Rule,
@@ -21,6 +21,8 @@ pub fn rules() -> Vec<RuleEntry> {
     let waivers: &[&Rule] = &[&checker::UNUSED_WAIVER];
     let others = [
         ("runs", run_checks::RULES),
+        ("logs", profiler_log::RULES),
+        ("several files", reconcile::RULES),
         ("artifacts", checker::BUNDLE_RULES),
         ("waivers", waivers),
         ("checks that call it", Call::RULES),

@@ -84,12 +84,3 @@ impl TryFrom<String> for SignalName {
         full.parse().map(Self).map_err(|_| unknown())
     }
 }
-
-/// A profiler's reading of a switch; `None` for text that is neither.
-pub fn switch(text: &str) -> Option<bool> {
-    match text.trim().to_lowercase().as_str() {
-        "on" | "true" | "yes" | "y" | "t" => Some(true),
-        "off" | "false" | "no" | "n" | "f" => Some(false),
-        other => other.parse::<i64>().ok().map(|number| number != 0),
-    }
-}

@@ -54,8 +54,7 @@ impl Artifact {
 
     /// The same, for a caller that does something around each test.
     pub fn check_with(&self, check_test: impl Fn(&Test) -> TestReport + Sync) -> Report {
-        let size = |test: &Test| test.outputs.iter().map(|file| file.file.size()).sum();
-        self.report(map_within_memory(&self.tests, size, check_test))
+        self.report(map_within_memory(&self.tests, Test::output_bytes, check_test))
     }
 
     /// `tests` holds the report of each of [`Self::tests`], in order.

@@ -10,6 +10,7 @@ use super::harness::{self, Foreign};
 use super::storage::Storage;
 use super::{Options, Test, TestFile};
 use crate::formats;
+use crate::profiler_log;
 use crate::rules::Rules;
 
 /// Returns the tests, and the files that are in none.
@@ -26,6 +27,11 @@ pub fn tests(tree: FileTree, options: &Options) -> (Vec<Test>, Vec<File>) {
     let recognised = files.iter().filter(|file| file.format.is_some());
     let mut folders = recognised.map(|file| (run_folder(&file.name).to_owned(), Vec::new())).collect();
     files.retain(|file| !add_to_nearest(&mut folders, run_folder(&file.name), file));
+    // A run that was killed may have left nothing but its log. A harness says itself which runs failed.
+    let logs = files.iter().filter(|file| foreign.is_empty() && profiler_log::shows_fault(file));
+    let mut of_logs = logs.map(|log| (split_path(&log.name).0.to_owned(), Vec::new())).collect();
+    files.retain(|file| !add_to_nearest(&mut of_logs, split_path(&file.name).0, file));
+    folders.append(&mut of_logs);
 
     let (facts, rule_files) = (Arc::new(options.facts.clone()), Arc::new(options.rule_files.clone()));
     let test = |name, outputs| Test {
@@ -51,7 +57,8 @@ pub fn tests(tree: FileTree, options: &Options) -> (Vec<Test>, Vec<File>) {
         tests.push(Test { harness: Some(result), logs, rules, ..test(name, outputs.unwrap_or_default()) });
     }
     for (folder, outputs) in folders {
-        let first = outputs.iter().find(|file| file.format.is_some()).map(|file| file.name.as_str());
+        let first =
+            outputs.iter().find(|file| file.format.is_some()).or(outputs.first()).map(|file| file.name.as_str());
         tests.push(test(folder.strip_suffix('/').or(first).unwrap_or_default().to_owned(), outputs));
     }
     (tests, files.into_iter().map(|file| file.file).collect())

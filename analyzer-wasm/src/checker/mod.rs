@@ -26,10 +26,13 @@ pub use storage::{RULES as BUNDLE_RULES, Storage};
 pub use test::{Run, Test, TestFile};
 pub use waive::UNUSED_WAIVER;
 
+use crate::diagnosis::diagnose;
 use crate::expect::Subject;
 use crate::formats::Detail;
 use crate::health::Rule;
 use crate::model::Trace;
+use crate::profiler_log::{self, Log};
+use crate::reconcile::Reconciler;
 use crate::report::{CheckReport, FileReport, Status, TestReport};
 use crate::rules::Over;
 use crate::run_checks;
@@ -40,12 +43,18 @@ use schedule::{Scheduled, Work};
 pub const EVIDENCE_LIMIT: usize = 10;
 
 pub fn check_test(test: &Test) -> TestReport {
+    check_test_and(test, |_, _| {})
+}
+
+/// Shows each trace to `visit` too, before it is dropped.
+pub fn check_test_and(test: &Test, visit: impl Fn(&TestFile, &Trace) + Sync) -> TestReport {
     let checker = Checker::new(test);
     map_within_memory(
         &checker.files(),
         |file| file.file.size(),
         |file| {
             if let Some(trace) = test.decode(file, checker.detail(file)) {
+                visit(file, &trace);
                 checker.file(file, &Arc::new(trace));
             }
         },
@@ -67,12 +76,14 @@ pub struct Checker<'a> {
     test: &'a Test,
     schedule: Vec<Scheduled<'a>>,
     evidence_limit: usize,
+    reconciler: Reconciler<'a>,
     results: Mutex<BTreeMap<String, FileResults>>,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(test: &'a Test) -> Self {
-        Self { test, schedule: schedule::of(test), evidence_limit: EVIDENCE_LIMIT, results: Mutex::default() }
+        let (schedule, reconciler) = (schedule::of(test), Reconciler::new(test));
+        Self { test, schedule, evidence_limit: EVIDENCE_LIMIT, reconciler, results: Mutex::default() }
     }
 
     pub fn with_evidence_limit(self, evidence_limit: usize) -> Self {
@@ -91,6 +102,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn file(&self, file: &TestFile, trace: &Arc<Trace>) {
+        self.reconciler.file(file, trace);
         let mut results = FileResults::default();
         let readers = self.schedule.iter().filter(|scheduled| scheduled.reader_of(file).is_some());
         let called: Vec<_> = readers.filter_map(|scheduled| Some(scheduled.expectation.rule()?.id)).collect();
@@ -124,6 +136,9 @@ impl<'a> Checker<'a> {
             run_checks::check(test).into_iter().chain(harness::check(test)).chain(storage::check_masking(test));
         let mut checks: Vec<_> = of_whole_test.map(|(rule, verdict)| rule_report(rule, verdict)).collect();
         checks.extend(results.values_mut().flat_map(|file| std::mem::take(&mut file.health)));
+        let logs = Log::of_profiler(test);
+        let across_files = profiler_log::check(test, &logs).into_iter().chain(self.reconciler.finish(&logs));
+        checks.extend(across_files.map(|(rule, verdict)| rule_report(rule, verdict)));
         for (position, Scheduled { check, name, key, expectation, work }) in self.schedule.into_iter().enumerate() {
             let verdicts = match work {
                 Work::Decided(verdict) => vec![*verdict],
@@ -209,7 +224,7 @@ fn test_report(test: &Test, checks: Vec<CheckReport>) -> TestReport {
             .reduce(u64::saturating_add),
         overhead: record.and_then(run_checks::Overhead::of),
         commands: phases.iter().map(|phase| phase.command.clone()).collect(),
-        diagnosis: None,
+        diagnosis: diagnose(test, &checks),
         checks,
         files: test.files().map(file).collect(),
     }

@@ -54,6 +54,14 @@ impl Test {
         self.files().find(|file| file.name == name)
     }
 
+    pub fn output(&self, name: &str) -> Option<&TestFile> {
+        self.outputs.get(self.outputs.binary_search_by(|file| file.name.as_str().cmp(name)).ok()?)
+    }
+
+    pub fn output_bytes(&self) -> u64 {
+        self.outputs.iter().map(|file| file.file.size()).sum()
+    }
+
     pub fn record(&self) -> Option<&Record> {
         self.run.as_ref()?.record.as_ref()
     }

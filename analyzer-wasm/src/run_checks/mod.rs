@@ -15,7 +15,7 @@ use tracevet_artifacts::bundle::Record;
 pub use exit::{EXIT, EXPECTED_FAILURE, ExpectedFailure, NOT_STARTED, TIMEOUT};
 pub use overhead::Overhead;
 pub use owed::{OWED_FILES, Owed, RANK};
-pub use ranks::RANK_DIED;
+pub use ranks::{RANK_DIED, named as named_ranks};
 
 use crate::checker::{Test, TestFile};
 use crate::health::{Method, Rule};

@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use serde_json::Value;
 use tracevet_analyzer::checker::{Artifact, Options};
+use tracevet_analyzer::diagnosis::explain_with_baseline;
+use tracevet_analyzer::report::Report;
 use tracevet_analyzer::rules::Waiver;
 use tracevet_artifacts::FileTree;
 use tracevet_artifacts::output::OutputFolder;
 
+use super::diff::open_run;
 use crate::exit::Exit;
 use crate::output::{self, Artifacts, Progress, ReportArgs};
 use crate::repack::{Shards, repack};
@@ -32,6 +35,9 @@ pub struct Args {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     rules: RuleArgs,
+    /// A good run of the same tests; what changed since then helps to explain each failure
+    #[arg(long, value_name = "GOOD")]
+    baseline: Option<PathBuf>,
     /// Write bundle.zip, report.html, junit.xml and summary.md here
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -104,12 +110,24 @@ fn parse_fact(text: &str) -> Result<(String, Value), &'static str> {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let options = args.rules.load()?;
+    let baseline = args.baseline.map(|path| open_run(&path, &options)).transpose()?;
     match &args.out {
-        Some(out) => check_into(out, &args.paths, &options, Shards::Any, args.report),
+        Some(out) => check_into(out, &args.paths, &options, Shards::Any, baseline.as_ref(), args.report),
         None => {
             let artifact = Artifact::open(FileTree::from_paths(&args.paths)?, &options)?;
-            output::finish(&Progress::check(&artifact), None, args.report)
+            let mut report = Progress::check(&artifact);
+            if let Some(good) = &baseline {
+                explain(&mut report, &artifact, good);
+            }
+            output::finish(&report, None, args.report)
         }
+    }
+}
+
+fn explain(report: &mut Report, artifact: &Artifact, good: &Artifact) {
+    let unmatched = explain_with_baseline(report, artifact, good);
+    if !unmatched.is_empty() {
+        output::warn(&format!("the baseline has nothing in common with {}", output::some_of(unmatched.iter())));
     }
 }
 
@@ -119,10 +137,14 @@ pub fn check_into(
     paths: &[PathBuf],
     options: &Options,
     shards: Shards,
+    baseline: Option<&Artifact>,
     args: ReportArgs,
 ) -> anyhow::Result<Exit> {
     let tree = FileTree::from_paths_except(paths, Some(out))?;
     let folder = OutputFolder::open(out)?;
-    let (report, bundles) = repack(&tree, options, shards, &folder)?;
+    let (mut report, bundles) = repack(&tree, options, shards, &folder)?;
+    if let Some(good) = baseline {
+        explain(&mut report, &Artifact::open(folder.open_zip()?, &Options::default())?, good);
+    }
     output::finish(&report, Some(Artifacts::OfZip(&folder, bundles)), args)
 }

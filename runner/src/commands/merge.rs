@@ -31,5 +31,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    check_into(&args.out, &args.bundles, &Options::default(), Shards::All, args.report)
+    check_into(&args.out, &args.bundles, &Options::default(), Shards::All, None, args.report)
 }

@@ -3,8 +3,10 @@
 mod check;
 mod completions;
 mod ctest;
+mod diff;
 mod doctor;
 mod explain;
+mod learn;
 mod list;
 mod man;
 mod merge;
@@ -46,6 +48,8 @@ enum Command {
     List(list::Args),
     Doctor(doctor::Args),
     Check(check::Args),
+    Diff(diff::Args),
+    Learn(learn::Args),
     Query(query::Args),
     Open(open::Args),
     Viewer(viewer::Args),
@@ -65,6 +69,8 @@ impl Cli {
             Command::List(args) => list::run(args),
             Command::Doctor(args) => doctor::run(args),
             Command::Check(args) => check::run(args),
+            Command::Diff(args) => diff::run(args),
+            Command::Learn(args) => learn::run(args),
             Command::Query(args) => query::run(args),
             Command::Open(args) => open::run(args),
             Command::Viewer(args) => viewer::run(args),

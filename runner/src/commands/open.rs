@@ -36,7 +36,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     if args.paths.is_empty() {
         viewer::write(&folder.path().join(PAGE_FILE))?;
     } else {
-        check_into(folder.path(), &args.paths, &options, Shards::Any, ReportArgs::default())?;
+        check_into(folder.path(), &args.paths, &options, Shards::Any, None, ReportArgs::default())?;
     }
     // The browser reads the page after this process has gone.
     show(&folder.keep().join(PAGE_FILE))?;

@@ -1,5 +1,6 @@
 //! A report's failures, grouped and put into words once for the terminal, JUnit and Markdown.
 
+use std::collections::HashSet;
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -43,8 +44,12 @@ pub fn skip_reason(test: &TestReport) -> &str {
 
 /// The files that no check looked at. A bundle's tests say by their own rules which files matter.
 pub fn unrecognised(report: &Report) -> Vec<&str> {
-    let loose = report.tests.iter().filter(|test| test.case.is_none()).flat_map(|test| &test.files);
-    let unknown = loose.filter(|file| file.format.is_none() && !file.name.starts_with("log:"));
+    let loose = report.tests.iter().filter(|test| test.case.is_none());
+    let unknown = loose.flat_map(|test| {
+        let checked: HashSet<_> = test.checks.iter().filter_map(|check| check.file.as_ref()).collect();
+        let unread = test.files.iter().filter(move |file| file.format.is_none() && !checked.contains(&file.name));
+        unread.filter(|file| !file.name.starts_with("log:"))
+    });
     report.unrecognised.iter().chain(unknown.map(|file| &file.name)).map(String::as_str).collect()
 }
 
@@ -194,7 +199,7 @@ fn evidence_details(evidence: &[Evidence], said: &str) -> impl Iterator<Item = D
     details.filter(|(_, text)| !text.is_empty())
 }
 
-fn describe(evidence: &Evidence, said: &str) -> String {
+pub fn describe(evidence: &Evidence, said: &str) -> String {
     let place = match &evidence.place {
         Place::Slice { name, track, ts, dur, .. } => {
             let length = dur.map_or_else(String::new, |dur| format!(" for {}", duration(dur)));

@@ -17,7 +17,7 @@ use anyhow::Context;
 use tracevet_analyzer::report::Report;
 
 pub use files::Artifacts;
-pub use findings::some_of;
+pub use findings::{describe, some_of};
 pub use progress::Progress;
 
 use crate::exit::Exit;

@@ -15,6 +15,7 @@ use anyhow::Context;
 use nix::sys::signal::Signal;
 use tracevet_analyzer::rules::{Glob, Regex, Rules};
 use tracevet_analyzer::run_checks::{ExpectedFailure, RANK, RunRules};
+use tracevet_analyzer::settings::switch;
 use tracevet_artifacts::bundle::{self, Exit, Phase, Plan, PlannedTest, Record};
 
 use self::checks::Checks;
@@ -27,7 +28,7 @@ use crate::process::Job;
 use crate::profiler::Mode;
 use crate::suite::{Content, Filter, Suite, Test};
 use crate::template::Unresolved;
-use crate::values::{Period, switch};
+use crate::values::Period;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_GRACE: Duration = Duration::from_secs(10);

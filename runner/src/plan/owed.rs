@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use tracevet_analyzer::run_checks::{Owed, RunRules};
+use tracevet_analyzer::settings::switch;
 
 use super::RANK;
 use super::environment::{Environment, Shell};
@@ -10,7 +11,6 @@ use super::scope::Scope;
 use crate::document::Origin;
 use crate::profiler::{BASELINE, Mode, OwedFiles};
 use crate::template;
-use crate::values::switch;
 
 /// What the profiler will take each of its settings to be.
 pub struct Effective<'a> {

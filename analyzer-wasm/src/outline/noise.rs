@@ -1,0 +1,60 @@
+//! What differs between two healthy runs of one workload.
+
+use std::collections::BTreeSet;
+
+/// Calls that poll, wait or schedule, so that their number depends on timing. Each is a name's start.
+const PACED_BY_TIME: [&str; 19] = [
+    "hipEventQuery",
+    "hipStreamQuery",
+    "hsa_signal_load",
+    "hsa_signal_wait",
+    "hsa_amd_signal_wait",
+    "hsa_queue_load_",
+    "MPI_Test",
+    "MPI_Iprobe",
+    "MPI_Improbe",
+    "pthread_mutex_trylock",
+    "pthread_rwlock_try",
+    "pthread_spin_trylock",
+    "pthread_cond_",
+    "sched_yield",
+    "linux:sched",
+    "ThreadpoolListener::",
+    "ThunkExecutor::Execute (wait",
+    "SlinkyThreadPool::Await",
+    "Wait for ",
+];
+
+/// Smaller ids are too like the numbers that names hold anyway.
+const LEAST_ID: i64 = 100;
+
+pub fn is_paced_by_time(name: &str) -> bool {
+    PACED_BY_TIME.iter().any(|start| name.starts_with(start))
+}
+
+pub fn is_sampled_category(category: &str) -> bool {
+    category.ends_with("sampling")
+}
+
+/// rocprof-sys reads these on a timer, so a short run can catch nothing but zeros.
+pub fn is_sampled_counter(name: &str) -> bool {
+    name.ends_with("(S)") || ["process_", "thread_", "device_"].iter().any(|start| name.starts_with(start))
+}
+
+pub fn without_ids(name: &str, ids: &BTreeSet<i64>) -> String {
+    let is_in_word = |character: char| character.is_ascii_alphanumeric();
+    let mut general = String::with_capacity(name.len());
+    for piece in name.split_inclusive(|character| !is_in_word(character)) {
+        let word = piece.trim_end_matches(|character| !is_in_word(character));
+        let stem = word.trim_end_matches(|character: char| character.is_ascii_digit());
+        if word.strip_prefix("0x").is_some_and(|hex| u64::from_str_radix(hex, 16).is_ok_and(|value| value > 0xffff)) {
+            general.push_str("<address>");
+        } else if word[stem.len()..].parse().is_ok_and(|number| number >= LEAST_ID && ids.contains(&number)) {
+            general.extend([stem, "<id>"]);
+        } else {
+            general.push_str(word);
+        }
+        general.push_str(&piece[word.len()..]);
+    }
+    general
+}

@@ -1,0 +1,118 @@
+//! `tracevet diff`
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::ensure;
+use tracevet_analyzer::checker::{Artifact, Options};
+use tracevet_analyzer::diff::{Change, Diff, TestDiff, diff};
+use tracevet_analyzer::text::{counted, number};
+use tracevet_artifacts::FileTree;
+
+use super::check::RuleArgs;
+use crate::exit::Exit;
+use crate::output::style::{FAIL, FAINT, NAME, PASS, STRONG, WARN, inert};
+use crate::output::{self, describe};
+
+/// Of each kind, unless --verbose.
+const CHANGES_SHOWN: usize = 10;
+
+const EXAMPLES: &str = "\
+Examples:
+  tracevet diff main/bundle.zip branch/bundle.zip       Two runs of a suite, test by test
+  tracevet diff good.pftrace bad.pftrace                Two traces
+
+Exit code 1 means that the structure differs: a verdict, call, counter or file. Times and settings alone leave it 0.";
+
+/// Show what differs between a good run and a bad one
+///
+/// Process ids, addresses, timing noise and which thread ran a call are no difference.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A bundle, an archive, a folder or a file
+    good: PathBuf,
+    /// What to compare with it
+    bad: PathBuf,
+    #[command(flatten)]
+    rules: RuleArgs,
+    /// Print the differences as JSON
+    #[arg(long)]
+    json: bool,
+    /// List more changes, each with its evidence
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+/// An input that holds a run.
+pub fn open_run(path: &Path, options: &Options) -> anyhow::Result<Artifact> {
+    let artifact = Artifact::open(FileTree::from_paths(&[path.to_owned()])?, options)?;
+    ensure!(!artifact.tests.is_empty(), "{} holds no test, and no file in a known format", path.display());
+    Ok(artifact)
+}
+
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let options = args.rules.load()?;
+    let diff = diff(&open_run(&args.good, &options)?, &open_run(&args.bad, &options)?);
+    if args.json {
+        output::print_data(&diff.to_json())?;
+    } else {
+        output::to_stdout(|out| write(out, &diff, args.verbose))?;
+    }
+    Ok(if diff.differs { Exit::Failure } else { Exit::Success })
+}
+
+fn write(out: &mut dyn Write, diff: &Diff, verbose: bool) -> io::Result<()> {
+    if let Some(message) = &diff.nothing_in_common {
+        return writeln!(out, "{FAIL}{:>12}{FAIL:#} {message}", "Summary");
+    }
+    for test in &diff.tests {
+        write_test(out, test, verbose)?;
+    }
+    let (differing, tests) = (diff.tests.iter().filter(|test| test.differs).count(), diff.tests.len());
+    let calls = counted(diff.tests.iter().map(|test| test.calls).fold(0, u64::saturating_add), "call");
+    let (style, summary) = match differing {
+        0 => (PASS, format!("the structure is the same: {}, {calls}", counted(tests as u64, "test"))),
+        _ => (FAIL, format!("the structure differs in {differing} of {}", counted(tests as u64, "test"))),
+    };
+    writeln!(out, "{FAINT}{}{FAINT:#}\n{style}{:>12}{style:#} {summary}", "─".repeat(12), "Summary")
+}
+
+fn write_test(out: &mut dyn Write, test: &TestDiff, verbose: bool) -> io::Result<()> {
+    let (word, style, note) = match (&test.good, &test.bad) {
+        (None, _) => ("NEW", FAIL, ": only the bad run has it"),
+        (_, None) => ("GONE", FAIL, ": only the good run has it"),
+        _ if test.unrelated => ("DIFFERS", FAIL, ": its two runs have no call or counter in common"),
+        _ if test.differs => ("DIFFERS", FAIL, ""),
+        _ => ("SAME", PASS, ""),
+    };
+    writeln!(out, "{style}{word:>12}{style:#} {NAME}{}{NAME:#}{note}", inert(test.name()))?;
+    let mut shown = std::collections::BTreeMap::new();
+    let mut hidden = test.omitted;
+    for change in test.verdicts.iter().chain(&test.changes) {
+        let place: &mut usize = shown.entry(change.kind).or_default();
+        *place += 1;
+        if verbose || *place <= CHANGES_SHOWN {
+            write_change(out, change, verbose || change.structural && *place == 1)?;
+        } else {
+            hidden += 1;
+        }
+    }
+    if hidden > 0 {
+        let hint = if verbose { "" } else { "; --verbose lists more" };
+        writeln!(out, "{:12} {FAINT}│ and {} more{hint}{FAINT:#}", "", number(hidden))?;
+    }
+    Ok(())
+}
+
+fn write_change(out: &mut dyn Write, change: &Change, with_evidence: bool) -> io::Result<()> {
+    let (label, text) = if change.structural { (WARN, STRONG) } else { (FAINT, anstyle::Style::new()) };
+    let (kind, message) = (change.kind.as_str(), inert(&change.message));
+    writeln!(out, "{label}{kind:>12}{label:#} {FAINT}│{FAINT:#} {text}{message}{text:#}")?;
+    for (run, evidence) in [("good", &change.good_evidence), ("bad", &change.bad_evidence)] {
+        if let Some(evidence) = evidence.as_ref().filter(|_| with_evidence) {
+            writeln!(out, "{:12} {FAINT}│   {run}: {}{FAINT:#}", "", inert(&describe(evidence, &change.message)))?;
+        }
+    }
+    Ok(())
+}
