@@ -15,6 +15,9 @@ use crate::verdict::{Evidence, Place};
 /// The largest database that is read into memory. A host with a disk has no limit.
 const MAX_MEMORY_BYTES: u64 = 1 << 30;
 
+/// How much of a file SQLite may map, which counts as our memory.
+const MAX_MAPPED_BYTES: i64 = 256 << 20;
+
 /// How a rollback journal begins while its transaction is open.
 const JOURNAL_MAGIC: [u8; 8] = [0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 0x63, 0xd7];
 
@@ -113,6 +116,6 @@ fn from_memory(image: &File) -> Result<Connection, Box<dyn std::error::Error>> {
 
 /// Rule files scan the same pages many times, and copying each into SQLite's cache is much of their cost.
 fn read_pages_in_place(connection: Connection) -> rusqlite::Result<Connection> {
-    connection.pragma_update(None, "mmap_size", MAX_MEMORY_BYTES as i64)?;
+    connection.pragma_update(None, "mmap_size", MAX_MAPPED_BYTES)?;
     Ok(connection)
 }

@@ -114,7 +114,7 @@ impl Block {
         Self { smallest, bytes: bytes.into(), width: width as u8, tag: if mixed { tag::MIXED } else { tag } }
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, row: usize) -> (u8, u64) {
         let distance = match self.width {
             0 => 0,
