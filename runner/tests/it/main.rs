@@ -8,5 +8,6 @@ mod catalogue;
 mod check;
 mod real_profilers;
 mod run;
+mod sdk;
 mod support;
 mod usage;
