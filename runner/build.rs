@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use lzma_rust2::{LzmaOptions, LzmaWriter};
 use sha2::{Digest, Sha256};
 use wasm_bindgen_cli_support::Bindgen;
 
@@ -27,6 +28,7 @@ const SOURCES: &[&str] = &[
     "web/index.html",
     "web/src",
     "web/style.css",
+    "web/unpack",
 ];
 
 /// What the outer build sets for the host, by prefix. None of it suits the viewer.
@@ -86,7 +88,7 @@ fn require_tools() -> Result<()> {
     Ok(())
 }
 
-/// Builds `web` and returns the path of its module.
+/// Builds `web` and returns the folder of its modules.
 fn compile(workspace: &Path, out: &Path) -> Result<PathBuf> {
     // The outer build holds the lock on its own folder. One beside it serves every profile and clippy.
     let target_root = out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()).unwrap_or(out);
@@ -94,7 +96,8 @@ fn compile(workspace: &Path, out: &Path) -> Result<PathBuf> {
 
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.current_dir(workspace).stdout(Stdio::null());
-    cargo.args(["build", "--locked", "--package", "tracevet-web", "--target", TARGET, "--profile", PROFILE]);
+    cargo.args(["build", "--locked", "--target", TARGET, "--profile", PROFILE]);
+    cargo.args(["--package", "tracevet-web", "--package", "tracevet-unpack"]);
     cargo.arg("--target-dir").arg(&target_folder);
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
@@ -103,20 +106,23 @@ fn compile(workspace: &Path, out: &Path) -> Result<PathBuf> {
         }
     }
     ensure!(cargo.status().context("cannot run cargo")?.success(), "the viewer did not build; see the errors above");
-    Ok(target_folder.join(TARGET).join(PROFILE).join("tracevet-web.wasm"))
+    Ok(target_folder.join(TARGET).join(PROFILE))
 }
 
 /// Does with `index.html` what Trunk does, but leaves nothing outside the page.
-fn assemble(web: &Path, module: &Path) -> Result<String> {
-    let mut bindgen = Bindgen::new();
-    bindgen.input_path(module).no_modules(true)?.remove_name_section(true).remove_producers_section(true);
-    let mut bound = bindgen.generate_output()?;
-    let code = format!(
-        "<script type=\"text/plain\" id=\"tracevet-glue\">{}</script>\n\
-         <script type=\"text/plain\" id=\"tracevet-module\">{}</script>",
-        pack(bound.js().as_bytes())?,
-        pack(&bound.wasm_mut().emit_wasm())?,
-    );
+fn assemble(web: &Path, modules: &Path) -> Result<String> {
+    let (glue, module) = bind(&modules.join("tracevet-web.wasm"))?;
+    let (unpacker_glue, unpacker) = bind(&modules.join("tracevet_unpack.wasm"))?;
+    let packed = [
+        ("unpacker-glue", gzip(unpacker_glue.as_bytes())?),
+        ("unpacker", gzip(&unpacker)?),
+        ("glue", gzip(glue.as_bytes())?),
+        ("module", lzma(&module)?),
+    ];
+    let element = |(name, bytes)| {
+        format!("<script type=\"text/plain\" id=\"tracevet-{name}\">{}</script>", BASE64_STANDARD.encode(bytes))
+    };
+    let code = packed.map(element).join("\n");
 
     // Browsers hash a script after they have normalised its line ends.
     let boot = read(&web.join("boot.js"))?.replace("\r\n", "\n");
@@ -137,8 +143,24 @@ fn assemble(web: &Path, module: &Path) -> Result<String> {
     Ok(lines.collect::<Vec<_>>().join("\n") + "\n")
 }
 
-fn pack(bytes: &[u8]) -> Result<String> {
+/// The glue and the module, as the `wasm-bindgen` tool would write them.
+fn bind(module: &Path) -> Result<(String, Vec<u8>)> {
+    let mut bindgen = Bindgen::new();
+    bindgen.input_path(module).no_modules(true)?.remove_name_section(true).remove_producers_section(true);
+    let mut bound = bindgen.generate_output()?;
+    Ok((bound.js().to_owned(), bound.wasm_mut().emit_wasm()))
+}
+
+fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::best());
     packer.write_all(bytes)?;
-    Ok(BASE64_STANDARD.encode(packer.finish()?))
+    Ok(packer.finish()?)
+}
+
+fn lzma(bytes: &[u8]) -> Result<Vec<u8>> {
+    // WebAssembly has no alignment, so the bits that model position are better spent on the byte before.
+    let options = LzmaOptions { lc: 4, pb: 0, nice_len: 273, ..LzmaOptions::with_preset(6) };
+    let mut packer = LzmaWriter::new_use_header(Vec::new(), &options, Some(bytes.len() as u64))?;
+    packer.write_all(bytes)?;
+    Ok(packer.finish()?)
 }

@@ -6,20 +6,35 @@
   const PERFETTO = "https://ui.perfetto.dev";
   // A classic worker made from a Blob is the only kind that a file:// page may start.
   const WORKER_START = "onmessage = ({ data }) => wasm_bindgen.initSync({ module: data });";
+  const UNPACKER_START = `onmessage = ({ data: [module, packed] }) => {
+    wasm_bindgen.initSync({ module });
+    const { buffer } = wasm_bindgen.unpack(packed);
+    postMessage(buffer, [buffer]);
+  };`;
+  const isHosted = !document.getElementById("tracevet-module");
 
-  /**
-   * A part of the program: packed into the page, or beside it in a hosted build.
-   * @param {string} id
-   * @param {string} sibling
-   * @returns {Promise<Response>}
-   */
-  async function load(id, sibling) {
-    const packed = document.getElementById(id)?.textContent;
-    if (!packed) return download(sibling);
-    const text = atob(packed);
+  /** @param {string[]} parts */
+  const scriptUrl = (...parts) => URL.createObjectURL(new Blob([parts.join("\n")], { type: "text/javascript" }));
+
+  /** @param {string} id */
+  function bytesOf(id) {
+    const text = atob(document.getElementById(id)?.textContent ?? "");
     const bytes = new Uint8Array(text.length);
     for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+    return bytes;
+  }
+
+  /** @param {string} id */
+  const gunzip = (id) => new Response(new Blob([bytesOf(id)]).stream().pipeThrough(new DecompressionStream("gzip")));
+
+  /** @returns {Promise<ArrayBuffer>} */
+  async function unpackModule() {
+    const worker = new Worker(scriptUrl(await gunzip("tracevet-unpacker-glue").text(), UNPACKER_START));
+    worker.postMessage([await gunzip("tracevet-unpacker").arrayBuffer(), bytesOf("tracevet-module")]);
+    return new Promise((done, fail) => {
+      worker.onmessage = ({ data }) => done(data);
+      worker.onerror = ({ message }) => fail(message);
+    }).finally(() => worker.terminate());
   }
 
   /**
@@ -65,8 +80,7 @@
    * @param {WebAssembly.Module} module
    */
   function makeHost(glue, module) {
-    const workerUrl = URL.createObjectURL(new Blob([glue, "\n", WORKER_START], { type: "text/javascript" }));
-    const isHosted = !document.getElementById("tracevet-module");
+    const workerUrl = scriptUrl(glue, WORKER_START);
     return {
       named,
 
@@ -219,15 +233,14 @@
   }
 
   try {
-    const [glue, module] = await Promise.all([
-      load("tracevet-glue", "tracevet-web.js").then((response) => response.text()),
-      load("tracevet-module", "tracevet-web_bg.wasm")
-        .then((response) => response.arrayBuffer())
-        .then((bytes) => WebAssembly.compile(bytes)),
+    const [glue, bytes] = await Promise.all([
+      (isHosted ? await download("tracevet-web.js") : gunzip("tracevet-glue")).text(),
+      isHosted ? (await download("tracevet-web_bg.wasm")).arrayBuffer() : unpackModule(),
     ]);
+    const module = await WebAssembly.compile(bytes);
     Object.assign(globalThis, { tracevetHost: makeHost(glue, module) });
     const script = document.createElement("script");
-    script.src = URL.createObjectURL(new Blob([glue], { type: "text/javascript" }));
+    script.src = scriptUrl(glue);
     await new Promise((done, fail) => document.head.append(Object.assign(script, { onload: done, onerror: fail })));
     await wasm_bindgen({ module_or_path: module });
   } catch (error) {

@@ -89,7 +89,9 @@ test("a hosted page opens what ?url= names, and a page in one file does not", as
   // The files that Trunk would write.
   const single = readFileSync(emptyViewer(), "utf8");
   const packed = /<script type="text\/plain" id="tracevet-(?:glue|module)">([^<]*)<\/script>/g;
-  const [glue, module] = [...single.matchAll(packed)].map((match) => gunzipSync(Buffer.from(match[1], "base64")));
+  const [gzipped, lzma] = [...single.matchAll(packed)].map((match) => Buffer.from(match[1], "base64"));
+  const glue = gunzipSync(gzipped);
+  const module = execFileSync("xz", ["--decompress", "--format=lzma"], { input: lzma, maxBuffer: 1 << 30 });
   const index = single.replace(packed, "").replace(/<meta http-equiv[^>]*>/, "");
   const site = { "/index.html": index, "/single.html": single, "/tracevet-web.js": glue, "/tracevet-web_bg.wasm": module, "/ci/bundle.zip": readFileSync(bundle()) };
   const server = createServer((request, response) => {

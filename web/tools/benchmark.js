@@ -33,7 +33,7 @@ const { values: options } = parseArgs({
 /**
  * @param {string} work
  * @param {string} goal
- * @param {{seconds?: number, peak_bytes?: number, peer?: string, peer_seconds?: number, note?: string}} figures
+ * @param {{seconds?: number, peak_bytes?: number, peer?: string, peer_seconds?: number, met?: boolean, note?: string}} figures
  */
 function row(work, goal, figures) {
   console.log(JSON.stringify({ work, seconds: null, peak_bytes: null, peer: null, peer_seconds: null, goal, note: "", ...figures }));
@@ -86,7 +86,8 @@ async function timeOf(page, name) {
  */
 async function longestTask(page) {
   const tasks = await page.evaluate(() => performance.getEntriesByName("long-task").map((mark) => /** @type {PerformanceMark} */ (mark).detail));
-  return tasks.length ? `longest main-thread task ${Math.max(...tasks).toFixed(0)} ms` : "no main-thread task of 50 ms";
+  const words = tasks.length ? `longest main-thread task ${Math.max(...tasks).toFixed(0)} ms` : "no main-thread task of 50 ms";
+  return { words, isShort: tasks.every((task) => task <= 100) };
 }
 
 /**
@@ -186,15 +187,16 @@ if (options.help) {
 }
 const viewer = pathToFileURL(emptyViewer()).href;
 await onPage(viewer, async (page) => {
-  row("Browser: the empty viewer starts", "under 2.5 MB", { seconds: await timeOf(page, "verdict"), note: described(emptyViewer()) });
+  row("Browser: the empty viewer starts", "under 2.5 MB", { seconds: await timeOf(page, "verdict"), met: statSync(emptyViewer()).size < 2.5e6, note: described(emptyViewer()) });
 });
 
 for (const report of options.report) {
   await onPage(pathToFileURL(report).href, async (page) => {
     await page.locator('[data-state="done"]').waitFor();
     const seconds = Math.max(await timeOf(page, "verdict"), await timeOf(page, "first-contentful-paint"));
-    const note = `interactive at ${(await timeOf(page, "interactive")).toFixed(2)} s; ${await longestTask(page)}`;
-    row(`Browser: the stored verdict shows (${described(report)})`, "under 0.5 s; no task over 100 ms", { seconds, note });
+    const task = await longestTask(page);
+    const note = `interactive at ${(await timeOf(page, "interactive")).toFixed(2)} s; ${task.words}`;
+    row(`Browser: the stored verdict shows (${described(report)})`, "under 0.5 s; no task over 100 ms", { seconds, met: seconds < 0.5 && task.isShort, note });
   });
 }
 
@@ -207,11 +209,12 @@ if (trace) {
 
 if (large) {
   await onPage(viewer, async (page) => {
-    const loading = `loaded in ${(await untilDrawn(page, large)).toFixed(1)} s; ${await longestTask(page)}`;
+    const [loading, task] = [await untilDrawn(page, large), await longestTask(page)];
     const times = await frameTimes(page);
-    const note = `median ${(1000 * times[FRAMES / 2]).toFixed(1)} ms; ${loading}`;
+    const note = `median ${(1000 * times[FRAMES / 2]).toFixed(1)} ms; loaded in ${loading.toFixed(1)} s; ${task.words}`;
+    const seconds = times[Math.floor(FRAMES * 0.95)];
     const work = `Browser: a frame of a pan or zoom, 95th percentile (${described(large)})`;
-    row(work, "under 16 ms; no task over 100 ms", { seconds: times[Math.floor(FRAMES * 0.95)], note });
+    row(work, "under 16 ms; no task over 100 ms", { seconds, met: seconds < 0.016 && task.isShort, note });
   });
 }
 
@@ -223,6 +226,6 @@ for (const huge of options.huge) {
     const seconds = (performance.now() - start) / 1000;
     const gaveUp = await page.getByText(/worker failed|not rechecked/i).count();
     const note = gaveUp ? "NOT CHECKED: a worker failed" : `outcome ${await done.getAttribute("data-outcome")}`;
-    row(`Browser: check ${described(huge)}`, "under 2 GB of memory", { seconds, peak_bytes, note });
+    row(`Browser: check ${described(huge)}`, "under 2 GB of memory", { seconds, peak_bytes, met: !gaveUp && peak_bytes < 2e9, note });
   });
 }

@@ -10,7 +10,7 @@ pub fn reproduction(record: &Record) -> String {
         shlex::try_quote(&word).unwrap_or_default().into_owned()
     };
     let assignments =
-        record.environment.iter().map(|set| format!("  {} \\\n", quoted(&format!("{}={}", set.name, set.value))));
+        record.environment.iter().map(|set| format!("  {}={} \\\n", quoted(&set.name), quoted(&set.value)));
     let assignments: String = assignments.collect();
     let phases = record.phases.iter().map(|phase| {
         let command = phase.command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");

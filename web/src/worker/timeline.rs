@@ -77,6 +77,10 @@ impl Timeline<'_> {
             });
             let title = process.map(|id| &trace.processes[id.index()]).map_or("Global tracks".to_owned(), |process| {
                 let name = trace.text(process.name).unwrap_or("Process");
+                // A program's folder would fill the column.
+                let program =
+                    name.split(' ').next().filter(|path| path.starts_with('/')).and_then(|path| path.rfind('/'));
+                let name = &name[program.map_or(0, |slash| slash + 1)..];
                 process.pid.map_or(name.to_owned(), |pid| format!("{name} {pid}"))
             });
             let tracks = tracks.into_iter().map(|id| TrackOutline {

@@ -162,7 +162,10 @@ impl Scene<'_> {
             let is_evidence = self.marks.spots.contains(&spot);
             let colour = if is_evidence { &theme.fail } else { &theme.ink };
             let (left, width) = self.extent(spot.window, 1.0);
-            self.fill(colour, if is_evidence { 0.07 } else { 0.04 }, [left, 0.0, width, self.height]);
+            // A stripe through all tracks finds a narrow slice for the eye.
+            if width < self.width / 2.0 {
+                self.fill(colour, 0.06, [left, 0.0, width, self.height]);
+            }
             self.outline(spot, colour);
         }
         self.paint_ruler(&ticks)
