@@ -11,7 +11,7 @@ use crate::text::counted;
 use crate::verdict::{Verdict, Violations};
 
 /// How many curve points a verdict lists.
-const MAX_LISTED: usize = 8;
+const MAX_LISTED: usize = 5;
 
 /// Every curve that matches must hold, and one must match. Noise never widens the tolerance.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -63,7 +63,7 @@ impl fmt::Display for WantedNode {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.label.fmt(out)?;
         self.depth.iter().try_for_each(|depth| write!(out, " at depth {depth}"))?;
-        self.laps.iter().try_for_each(|laps| write!(out, " with {laps} laps"))
+        self.laps.iter().try_for_each(|laps| write!(out, " with laps {laps}"))
     }
 }
 

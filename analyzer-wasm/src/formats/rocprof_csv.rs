@@ -18,7 +18,7 @@ pub static FORMAT: Format = Format {
     id: "rocprofv3-csv",
     title: "rocprofv3 CSV",
     recognise: |head| delimiter(head).is_some(),
-    usual_names: &[],
+    usual_names: &["*_{hip_api,hsa_api,marker_api,rccl_api,kernel,memory_copy}_trace.csv", "*_counter_collection.csv"],
     decode,
     rules: &[&TRUNCATED, &DAMAGED, &NO_ROWS, &super::reversed::REVERSED],
 };
@@ -29,9 +29,9 @@ static NO_ROWS: Rule = Rule {
     cause: "The profiler wrote the header, and then ended or had nothing to write.",
     remedy: "Check that the program uses what is traced, and that it ran to its end.",
     check: Method::Scan(|trace| match trace.records_read {
-        0 => Verdict::fail("the file holds a header and no rows")
+        0 => Verdict::fail("the file holds no rows")
             .comparing("at least 1 row", "none")
-            .with_evidence(Evidence::new(Place::File, "no row follows the header")),
+            .with_evidence(Evidence::new(Place::File, "no row follows a header")),
         rows => Verdict::pass(rows),
     }),
 };
@@ -87,7 +87,10 @@ fn delimiter(head: &[u8]) -> Option<u8> {
 
 fn decode(input: Input<'_>) -> Trace {
     let mut trace = Trace::default();
-    let delimiter = delimiter(&input.file.head(HEAD_BYTES)).unwrap_or(b',');
+    let Some(delimiter) = delimiter(&input.file.head(HEAD_BYTES)) else {
+        trace.report(&DAMAGED, || Evidence::bytes(0, 1, "the file does not begin with a header of rocprofv3's"));
+        return trace;
+    };
     let content = input.file.open().unwrap_or_else(|_| Box::new(io::empty()));
     let mut csv = reader(delimiter, content);
     let header = csv.byte_headers().cloned().unwrap_or_default();
@@ -202,7 +205,7 @@ impl Rows {
     }
 
     fn add_slice(&mut self, record: &ByteRecord, start: Ns, end: Ns, trace: &mut Trace) {
-        let mut text = |column: Option<usize>| column.map(|column| trace.strings.intern(&record[column]));
+        let mut text = |column: Option<usize>| column.map(|column| trace.strings.intern(record[column].trim_ascii()));
         let label = Label { category: text(self.columns.category), name: text(self.columns.name) };
         let counter = self.columns.counter.map(|(name, value)| [name, value]);
         for (column, (&key, &cell)) in self.arg_keys.iter().zip(&self.cells).enumerate() {

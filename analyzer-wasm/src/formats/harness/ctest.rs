@@ -79,8 +79,10 @@ impl Log {
             _ if text.starts_with('"') && text.contains("\" end time:") => {
                 // CTest says "Test Passed." of whatever did not run and fail.
                 if case.command.is_none() && case.status == Status::Passed {
-                    case.message = std::mem::take(&mut self.complaint);
-                    case.status = if case.message.is_empty() { Status::Skipped } else { Status::Failed };
+                    (case.status, case.message) = match std::mem::take(&mut self.complaint) {
+                        complaint if complaint.is_empty() => (Status::Skipped, "disabled".to_owned()),
+                        complaint => (Status::Failed, complaint),
+                    };
                 } else if case.message.starts_with("Skip regular expression found") {
                     case.status = Status::Skipped;
                 }

@@ -120,6 +120,9 @@ impl Document {
                     "disabled" | "notrun" | "skipped" => Status::Skipped,
                     _ => Status::Passed,
                 };
+                if attribute("status")? == "disabled" {
+                    "disabled".clone_into(&mut case.message);
+                }
             }
             (kind @ ("failure" | "error" | "skipped"), Some(case)) => {
                 let message = attribute("message")?;

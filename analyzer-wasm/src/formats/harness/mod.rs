@@ -6,7 +6,7 @@ mod junit;
 use super::Format;
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::health::{Method, Rule};
-use crate::model::{Datum, OwnedTable, Trace};
+use crate::model::Trace;
 
 pub static JUNIT: Format = Format {
     id: "junit",
@@ -88,19 +88,7 @@ fn dashed(name: &str) -> String {
 }
 
 fn keep(mut trace: Trace, cases: Vec<Case>) -> Trace {
-    let mut table = OwnedTable::new("test_case", ["suite", "name", "status", "seconds", "message", "output"]);
-    for case in &cases {
-        let status = match case.status {
-            Status::Passed => "passed",
-            Status::Failed => "failed",
-            Status::Skipped => "skipped",
-        };
-        let [suite, name, status, message, output] = [&case.suite, &case.name, status, &case.message, &case.output]
-            .map(|text| Datum::from(trace.strings.intern(text)));
-        table.push(None, [suite, name, status, case.seconds.into(), message, output]);
-    }
     trace.records_read = cases.len() as u64;
-    trace.tables.push(Box::new(table));
     trace.extra = Some(Box::new(cases));
     trace
 }

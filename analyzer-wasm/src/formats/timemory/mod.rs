@@ -13,7 +13,7 @@ pub static FORMAT: Format = Format {
     id: "timemory",
     title: "timemory call trees",
     recognise,
-    usual_names: &[],
+    usual_names: &["wall_clock.json", "wall_clock-*.json"],
     decode,
     rules: &[&TRUNCATED, &DAMAGED, &UNRESOLVED_ID, &NO_NODES],
 };

@@ -59,3 +59,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_empty_or_garbled_file_fails_under_a_profilers_own_name() {
+    for name in ["7_kernel_trace.csv", "wall_clock-0.json", "profile.coz", "host.trace.json.gz", "host.xplane.pb"] {
+        for content in [&b""[..], b"a,b\n1,2\n"] {
+            assert_eq!(crate::support::check(&[(name, content)], "").outcome, Status::Fail, "{name}");
+        }
+    }
+}

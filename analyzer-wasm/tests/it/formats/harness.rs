@@ -1,10 +1,10 @@
-use serde_json::json;
-use tracevet_analyzer::formats::harness::cases;
+use std::io::read_to_string;
 
-use super::{health, saved_on_windows};
-use crate::support::{decode, find, query};
+use tracevet_analyzer::checker::{Artifact, Options};
+use tracevet_analyzer::report::Status::{self, Fail, Pass, Skip};
 
-const STATUSES: &str = "SELECT name, status FROM test_case";
+use super::{failed, health, saved_on_windows};
+use crate::support::{check, find, tree};
 
 pub const JUNIT: &str = r#"<?xml version="1.0" encoding="utf-8"?>
 <!-- written by pytest -->
@@ -32,21 +32,38 @@ core dumped
 50% tests passed, 1 tests failed out of 2
 ";
 
+/// The harness's tests, each by the end of its name, without the test that a damaged report is itself.
+#[track_caller]
+fn assert_tests(report: impl AsRef<[u8]>, expected: &[(&str, Status)]) {
+    let mut tests = health(report).tests;
+    tests.retain(|test| test.name != "file");
+    assert_eq!(tests.len(), expected.len());
+    for (name, outcome) in expected {
+        assert_eq!(tests.iter().find(|test| test.name.ends_with(name)).expect(name).outcome, *outcome, "{name}");
+    }
+}
+
+fn log_of(report: &[u8], name: &str) -> String {
+    let artifact = Artifact::open(tree(&[("file", report)]), &Options::default()).unwrap();
+    let test = artifact.tests.iter().find(|test| test.name.ends_with(name)).unwrap();
+    read_to_string(test.logs[0].file.open().unwrap()).unwrap()
+}
+
 #[test]
 fn junit_cases_keep_their_status_message_and_output() {
     for saved in [JUNIT.into(), saved_on_windows(JUNIT)] {
-        let rows =
-            json!([["test_run[sys_run]", "passed"], ["b & c", "failed"], ["skips", "skipped"], ["errs", "failed"]]);
-        assert_eq!(query(&saved, STATUSES), rows);
-        let sql = "SELECT message, output FROM test_case WHERE suite = 'a'";
-        assert_eq!(query(&saved, sql), json!([["1 < 2\ntrace\nback", "<out> & more"]]));
+        assert_tests(&saved, &[("test_run[sys_run]", Pass), ("b & c", Fail), ("skips", Skip), ("errs", Fail)]);
+        let log = log_of(&saved, "b & c");
+        assert!(log.starts_with("1 < 2\ntrace\nback") && log.contains("<out> & more"), "{log}");
     }
 }
 
 #[test]
-fn a_case_names_its_folder() {
-    let trace = decode(JUNIT.as_bytes());
-    assert!(cases(&trace)[0].folder_names().contains(&"hipfile-run-sys-run".to_owned()));
+fn a_pytest_case_finds_the_folder_that_rocprof_sys_names_after_it() {
+    let trace = super::chrome::HEALTHY.as_bytes();
+    let report = check(&[("junit.xml", JUNIT.as_bytes()), ("out/hipfile-run-sys-run/trace.json", trace)], "");
+    let test = report.tests.iter().find(|test| test.name.ends_with("test_run[sys_run]")).unwrap();
+    assert!(test.files.iter().any(|file| file.name == "trace.json"));
 }
 
 #[test]
@@ -54,7 +71,7 @@ fn damaged_junit_names_the_byte_and_keeps_the_cases_before() {
     let at = JUNIT.find("<skipped").unwrap();
     for cut in [&JUNIT[..at], &JUNIT[..at + 5]] {
         assert_eq!(find(&health(cut), "file.truncated").message, format!("the XML is cut short after byte {at}"));
-        assert_eq!(query(cut.as_bytes(), "SELECT count(*) FROM test_case"), json!([[2]]));
+        assert_tests(cut, &[("test_run[sys_run]", Pass), ("b & c", Fail)]);
     }
     let damaged = JUNIT.replace("<skipped message=\"no GPU\"/>", "</oops>");
     assert!(find(&health(&damaged), "file.damaged").message.contains(&format!("damaged at byte {at}")));
@@ -62,23 +79,19 @@ fn damaged_junit_names_the_byte_and_keeps_the_cases_before() {
 
 #[test]
 fn the_last_repeat_in_ctests_output_counts() {
-    let rows = json!([
-        ["first", "passed", 0.25, "", ""],
-        ["second one", "failed", 0.0, "Exception: SegFault", "core dumped\n"]
-    ]);
     for saved in [PRINTED.into(), saved_on_windows(PRINTED)] {
-        assert_eq!(query(&saved, "SELECT name, status, seconds, message, output FROM test_case LIMIT 2"), rows);
+        assert_tests(&saved, &[("first", Pass), ("second one", Fail), ("third", Skip)]);
+        let log = log_of(&saved, "second one");
+        assert!(log.starts_with("Exception: SegFault") && log.contains("core dumped"), "{log}");
     }
 }
 
 #[test]
 fn a_ctest_log_that_stops_early_is_cut() {
     let cut = &PRINTED[..PRINTED.find("3/3").unwrap()];
-    assert_eq!(
-        find(&health(cut), "file.truncated").message,
-        format!("the log ends at byte {}, before CTest finished", cut.len())
-    );
-    assert_eq!(query(cut.as_bytes(), STATUSES), json!([["first", "passed"], ["second one", "failed"]]));
+    let message = format!("the log ends at byte {}, before CTest finished", cut.len());
+    assert_eq!(find(&health(cut), "file.truncated").message, message);
+    assert_tests(cut, &[("first", Pass), ("second one", Fail)]);
 }
 
 #[test]
@@ -98,22 +111,18 @@ set_tests_properties(disabled PROPERTIES DISABLED ON)
     let ctest = "ctest --output-on-failure --output-junit junit.xml > printed.log 2>&1";
     std::process::Command::new("sh").args(["-c", ctest]).current_dir(&folder).status().unwrap();
 
-    let rows = json!([
-        ["passes", "passed"],
-        ["fails loudly", "failed"],
-        ["missing", "failed"],
-        ["matches", "failed"],
-        ["skips", "skipped"],
-        ["disabled", "skipped"]
-    ]);
+    let tests = [
+        ("passes", Pass),
+        ("fails loudly", Fail),
+        ("missing", Fail),
+        ("matches", Fail),
+        ("skips", Skip),
+        ("disabled", Skip),
+    ];
     for name in ["printed.log", "junit.xml", "Testing/Temporary/LastTest.log"] {
         let report = std::fs::read(folder.path().join(name)).unwrap();
-        assert_eq!(query(&report, STATUSES), rows, "{name}");
-        assert_eq!(
-            query(&report, "SELECT output LIKE 'Test Passed.%' FROM test_case WHERE name = 'fails loudly'"),
-            json!([[1]]),
-            "{name}"
-        );
-        assert!(decode(&report).findings.is_empty(), "{name}");
+        assert_tests(&report, &tests);
+        assert!(log_of(&report, "fails loudly").contains("Test Passed."), "{name}");
+        assert_eq!(failed(&health(report)), ["harness.test-failed"; 3], "{name}");
     }
 }

@@ -90,7 +90,7 @@ fn missing_extra_and_misplaced_nodes_fail_unless_allowed() {
     assert_fails(&files, &nodes(r#""main", "solve", "step", "step""#, ""), "lacks `step`");
     assert_fails(&files, &nodes(r#""main", "solve""#, ""), "which is not listed");
     assert_holds(&files, &nodes(r#""main", "step", { label = "abort", laps = 0 }"#, ", complete = false"));
-    assert_fails(&files, &nodes(r#""step", { label = "step", laps = 0 }"#, ", complete = false"), "with 0 laps");
+    assert_fails(&files, &nodes(r#""step", { label = "step", laps = 0 }"#, ", complete = false"), "with laps 0");
     assert_fails(&files, &nodes(r#""main", "step", "solve""#, ""), "before a node that should precede it");
     assert_holds(&files, &nodes(r#"{ label = { contains = "s" } }, "solve", "main""#, ", ordered = false"));
     assert_refused(&nodes("", ""), "asserts nothing");
