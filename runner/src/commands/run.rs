@@ -102,8 +102,7 @@ impl Single {
         let Some((target, args)) = self.program.split_first() else { return Ok(None) };
         let name = std::path::Path::new(target).file_name().context("the program has no name")?.to_string_lossy();
         // As in a shell, a bare name is looked up on PATH first.
-        let target = which::which(target)
-            .ok()
+        let target = crate::host::on_path(target)
             .filter(|_| !target.contains('/'))
             .map_or(target.clone(), |path| path.display().to_string());
         let mut test = toml::Table::new();

@@ -171,7 +171,7 @@ impl Host {
     fn rocm_tool(&self, name: &str) -> Option<PathBuf> {
         let is_rocms = ["amd-smi", "rocminfo", "roc-obj-ls"].contains(&name);
         let below_rocm = self.fact("rocm_path").as_str().map(|rocm| Path::new(rocm).join("bin").join(name));
-        which::which(name).ok().or(below_rocm).filter(|path| is_rocms && path.is_file())
+        on_path(name).or(below_rocm).filter(|path| is_rocms && path.is_file())
     }
 
     fn answer(&self, question: String, find: impl FnOnce() -> Value) -> Value {
@@ -198,4 +198,9 @@ fn built_ins() -> impl Iterator<Item = &'static BuiltIn> {
 /// An empty value counts as none.
 pub fn shell_variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Absolute, since a test may run in another folder.
+pub fn on_path(name: impl AsRef<std::ffi::OsStr>) -> Option<PathBuf> {
+    std::path::absolute(which::which(name).ok()?).ok()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{BuiltIn, Host, fact, shell_variable};
+use super::{BuiltIn, Host, fact, on_path, shell_variable};
 
 // From linux/capability.h.
 const CAP_SYS_PTRACE: u32 = 19;
@@ -32,12 +32,12 @@ pub const FACTS: &[BuiltIn] = &[
         (scope == 0 || scope <= 2 && has_capability(CAP_SYS_PTRACE)).into()
     }),
     fact("mpi_launcher", "The path of mpiexec, or else of mpirun", |_| {
-        path_value(["mpiexec", "mpirun"].iter().find_map(|name| which::which(name).ok()))
+        path_value(["mpiexec", "mpirun"].iter().find_map(on_path))
     }),
     fact("mpi", "An MPI launcher is on PATH", |host| host.fact("mpi_launcher").is_string().into()),
-    fact("shmem", "oshrun is on PATH", |_| which::which("oshrun").is_ok().into()),
-    fact("slurm", "srun is on PATH", |_| which::which("srun").is_ok().into()),
-    fact("julia", "julia is on PATH", |_| which::which("julia").is_ok().into()),
+    fact("shmem", "oshrun is on PATH", |_| on_path("oshrun").is_some().into()),
+    fact("slurm", "srun is on PATH", |_| on_path("srun").is_some().into()),
+    fact("julia", "julia is on PATH", |_| on_path("julia").is_some().into()),
     fact("layout", "`install` or `build`: the kind of tree that the suite's profiler is in", |_| Value::Null),
     fact("rocm_path", "Where ROCm is", |_| {
         let usual = ["/opt/rocm", "/usr/local/rocm"].map(String::from);

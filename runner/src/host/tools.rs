@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Host, shell_variable};
+use super::{Host, on_path, shell_variable};
 use crate::process::capture;
 
 const LIMIT: Duration = Duration::from_secs(30);
@@ -21,7 +21,7 @@ impl Python {
         let hints = folders.iter().flat_map(|list| list.split([':', ';'])).map(Path::new);
         let hinted =
             hints.flat_map(|hint| [hint.join(&name), hint.join("bin").join(&name)]).find(|path| path.is_file());
-        let found = hinted.or_else(|| which::which(&name).ok());
+        let found = hinted.or_else(|| on_path(&name));
         found.map(Self).ok_or_else(|| format!("{name} was not found on PATH"))
     }
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeValue, ValueDeserializer};
-use tracevet_analyzer::rules::{Check, Waiver, When};
+use tracevet_analyzer::expect::rocpd_rules::RuleFile;
+use tracevet_analyzer::rules::{Check, LoadError, Waiver, When};
 
 use super::scope::Scope;
 use crate::document::{Origin, unknown};
@@ -74,7 +75,10 @@ impl<'a> Checks<'a> {
         for name in check.rule_files().filter(|name| !self.rule_files.contains_key(*name)).collect::<Vec<_>>() {
             let path = self.suite.origin.document.folder.join(name);
             match std::fs::read_to_string(&path) {
-                Ok(text) => drop(self.rule_files.insert(name.to_owned(), text)),
+                Ok(text) => {
+                    RuleFile::parse(&text).map_err(|problem| LoadError::new(&path.display().to_string(), problem))?;
+                    self.rule_files.insert(name.to_owned(), text);
+                }
                 // A file of the profiler's may be missing for the very reason that the test is skipped.
                 Err(_) if Path::new(name).is_absolute() && scope.skip_reason().is_some() => {}
                 Err(error) => {

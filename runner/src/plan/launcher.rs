@@ -9,7 +9,7 @@ use tracevet_artifacts::bundle::Launch;
 use super::RANK;
 use super::environment::Environment;
 use super::scope::Scope;
-use crate::host::links_mpi;
+use crate::host::{links_mpi, on_path};
 use crate::process::{Captured, RANK_VARIABLES, Ranks, capture};
 use crate::suite::Launcher;
 
@@ -36,8 +36,8 @@ impl Launching {
         let procs = procs.ok_or_else(|| origin.error(format!("`procs` must be a number from 1 to {MAX_PROCS}")))?;
         let (name, found) = match kind {
             Launcher::Mpi => ("mpiexec", scope.host.fact("mpi_launcher").as_str().map(PathBuf::from)),
-            Launcher::Shmem => ("oshrun", which::which("oshrun").ok()),
-            Launcher::Srun => ("srun", which::which("srun").ok()),
+            Launcher::Shmem => ("oshrun", on_path("oshrun")),
+            Launcher::Srun => ("srun", on_path("srun")),
         };
         let is_optional = test.flag(|layer| layer.launcher_optional) == Some(true);
         if is_optional && !(found.is_some() && links_mpi(&scope.target, scope.host)) {

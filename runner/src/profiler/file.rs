@@ -37,7 +37,7 @@ pub struct ProfilerFile {
     pub owes: Vec<Owes>,
     /// Regular expressions that fail a test when its output matches one.
     pub failure_patterns: Vec<Regex>,
-    /// What the profiler prints when its own watchdog ends a program; that counts as a timeout.
+    /// What the profiler prints when its own watchdog ends a program with a signal; that counts as a timeout.
     pub watchdog_pattern: Option<Regex>,
     /// The signal on which the profiler writes its files; SIGINT by default.
     pub stop_signal: Option<SignalName>,

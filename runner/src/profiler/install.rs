@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::file::Layout;
-use crate::host::{Host, shell_variable};
+use crate::host::{Host, on_path, shell_variable};
 use crate::template::{self, Unresolved};
 
 /// Where one profiler is. The default searches only `PATH`.
@@ -27,7 +27,7 @@ impl Install {
         let named = |layout: &Layout| std::path::absolute(shell_variable(layout.variable.as_ref()?)?).ok();
         let marked = |layout: &Layout| {
             let marker = Path::new(layout.marker.as_ref()?);
-            if let Some(tool) = marker.strip_prefix("bin").ok().and_then(|name| which::which(name).ok()) {
+            if let Some(tool) = marker.strip_prefix("bin").ok().and_then(on_path) {
                 // One that is on `PATH` outside any install must not be mixed with another's libraries.
                 let tool = [tool.canonicalize().ok()?, tool].into_iter().find(|tool| tool.ends_with(marker))?;
                 return tool.ancestors().nth(marker.components().count()).map(Path::to_owned);
@@ -62,7 +62,7 @@ impl Install {
             self.root()?;
         }
         let below_root = self.tool_folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
-        below_root.or_else(|| which::which(name).ok()).ok_or_else(|| self.missing(name))
+        below_root.or_else(|| on_path(name)).ok_or_else(|| self.missing(name))
     }
 
     pub fn library(&self, name: &str) -> Result<PathBuf, Unresolved> {
@@ -84,7 +84,7 @@ impl Install {
         let named = |key: &str| Ok::<_, ()>((key == "target_name").then(|| name.to_owned()));
         let below = |path: &String| Some(self.root.as_ref()?.join(template::expand(path, named).ok()?));
         let found = self.targets.iter().filter_map(below).find(|path| path.is_file());
-        found.or_else(|| which::which(name).ok()).ok_or_else(|| {
+        found.or_else(|| on_path(name)).ok_or_else(|| {
             let root = self.root.as_ref().map(|root| format!(", below {}", root.display())).unwrap_or_default();
             format!("the target {name} was not found in {}{root} or on PATH", folder.display())
         })

@@ -105,7 +105,9 @@ impl<'a, 'run> Slot<'a, 'run> {
             interrupt.raise();
         }
         for (phase, step) in phases.iter_mut().filter(|phase| !phase.background).zip(&job.steps) {
-            if matches!(phase.exit, Exit::Code { code: 1.. } | Exit::Signal { .. }) && watchdog_fired(task, &step.log) {
+            // A shell or a launcher reports a signal as a code above 128.
+            if matches!(phase.exit, Exit::Code { code: 129.. } | Exit::Signal { .. }) && watchdog_fired(task, &step.log)
+            {
                 phase.exit = Exit::Timeout { limit_ms: job.timeout.as_millis().try_into().unwrap_or(u64::MAX) };
             }
         }

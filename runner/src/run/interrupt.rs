@@ -1,17 +1,23 @@
 //! Ctrl-C, and the signals by which CI services cancel a job.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+/// Ctrl-C ends the runner itself once it has been writing its artifacts for this long. One that comes sooner was
+/// meant for the tests.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 #[derive(Default)]
 pub struct Interrupt {
     is_raised: AtomicBool,
     supervisors: Mutex<Vec<Pid>>,
+    tests_ended: OnceLock<Instant>,
 }
 
 impl Interrupt {
@@ -23,8 +29,19 @@ impl Interrupt {
         let hangup = status.is_ok_and(|status| status.sigign >> (SIGHUP - 1) & 1 == 0).then_some(SIGHUP);
         let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;
         let listener = interrupt.clone();
-        std::thread::spawn(move || signals.forever().for_each(|_| listener.raise()));
+        std::thread::spawn(move || {
+            for signal in signals.forever() {
+                if signal == SIGINT && listener.tests_ended.get().is_some_and(|since| since.elapsed() > PATIENCE) {
+                    let _ = signal_hook::low_level::emulate_default_handler(signal);
+                }
+                listener.raise();
+            }
+        });
         Ok(interrupt)
+    }
+
+    pub fn note_end_of_tests(&self) {
+        self.tests_ended.get_or_init(Instant::now);
     }
 
     pub fn raise(&self) {

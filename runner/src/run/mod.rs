@@ -77,6 +77,7 @@ pub fn run(
         }
         run.work();
     });
+    run.interrupt.note_end_of_tests();
     if run.interrupt.is_raised() {
         run.progress.note("the run was stopped; keeping the results so far");
     }

@@ -57,6 +57,7 @@ fn mistakes_of_a_whole_suite_are_named() {
         (format!("include = 'tracevet.toml'\n{test}"), "comes to include itself"),
         (format!("include = 'gone.toml'\n{test}"), "gone.toml: No such file"),
         (format!("profiler = 'p.toml'\n{test}"), "p.toml:2:1: unknown key `comand`; did you mean `command`?"),
+        (format!("{test}check = [{{ rocpd_rules = 'p.toml' }}]"), "/p.toml: "),
         (format!("{test}check = [{{ overhead.wall = 2 }}]"), "needs `baseline` among the modes"),
     ];
     for (suite, advice) in mistakes {

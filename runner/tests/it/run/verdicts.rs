@@ -21,6 +21,28 @@ fn exits_and_signals_are_named() {
 }
 
 #[test]
+fn the_profilers_watchdog_is_a_timeout_and_a_programs_own_words_are_not() {
+    let project = traced(
+        r#"
+        args = ["-c", "ulimit -c 0; echo timeout after 6.000 seconds; {ending}"]
+        [[test]]
+        name = "watchdog"
+        target = "/bin/sh"
+        modes = "baseline"
+        params.ending = "kill -QUIT $$"
+        expect_failure = { signal = "SIGQUIT", match = "timeout" }
+        [[test]]
+        name = "own"
+        params.ending = "exit 1"
+        expect_failure = { exit = 1, match = "timeout" }
+        "#,
+    );
+    let ran = project.run(&[]).exited(1);
+    assert_eq!(ran.checks("watchdog", "fail"), ["run.timeout: the command timed out after 300 s"]);
+    assert_eq!(ran.test("own")["outcome"], "pass");
+}
+
+#[test]
 fn an_abort_that_exits_with_zero_fails_without_being_asked() {
     let project = traced(
         "args = ['-c', 'echo terminate called after throwing an instance of X']\n\
@@ -101,6 +123,8 @@ fn owed_files_follow_from_the_effective_settings() {
     }
     ran.has("t-flag-wins", "fail", "run.missing-output: no file matches `**/*perfetto-trace*");
     ran.has("t-empty", "fail", "run.missing-output: `a.txt` is empty");
+    let exported = project.with("ROCPROFSYS_USE_ROCPD", "YES").run(&["--exact", "t-trace-off"]).exited(1);
+    exported.has("t-trace-off", "fail", "run.missing-output: no file matches `**/*.db`");
 }
 
 #[test]
