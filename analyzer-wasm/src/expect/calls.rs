@@ -28,7 +28,7 @@ pub struct Calls {
     pub complete: bool,
 }
 
-fn yes() -> bool {
+pub(super) fn yes() -> bool {
     true
 }
 

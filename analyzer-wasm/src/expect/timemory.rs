@@ -6,6 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::calls::yes;
 use super::near_misses::similar_names;
 use super::{Expectation, Scope, TestExpectation, validate_count};
 use crate::checker::{Test, TestFile, combine};
@@ -29,10 +30,6 @@ pub struct Timemory {
     /// Whether a node that is not listed is a failure.
     #[serde(default = "yes")]
     pub complete: bool,
-}
-
-fn yes() -> bool {
-    true
 }
 
 /// Plain text is a label.

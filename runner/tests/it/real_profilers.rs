@@ -120,6 +120,19 @@ fn jax_sessions_meet_their_expectations_and_equal_profile_data() {
 }
 
 #[test]
+fn an_export_that_jax_caps_fails() {
+    let suite = r#"profiler = "jax"
+[[test]]
+name = "capped"
+target = "sessions.py"
+args = ["trace", "{out}"]
+env.TF_PROFILER_TRACE_VIEWER_MAX_EVENTS = 10
+"#;
+    let report = Example::new("jax").edit_suite(|_| suite.to_owned()).run();
+    assert_eq!(with_outcome(&report, "fail"), ["formats.agree"], "{report:#}");
+}
+
+#[test]
 #[ignore = "needs the shared corpus"]
 fn the_corpus_profiles_equal_profile_data() {
     let shared = PathBuf::from(std::env::var_os("TRACEVET_SHARED").expect("TRACEVET_SHARED names the shared folder"));

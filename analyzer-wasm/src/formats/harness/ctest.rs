@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 use regex::Regex;
 
-use super::{Case, Status};
+use super::{Case, MAX_CASES, Status, report_too_many};
 use crate::formats::Input;
 use crate::formats::lines::{for_each_line, head_text};
 use crate::health::common::TRUNCATED;
@@ -32,9 +32,20 @@ pub fn recognise(head: &[u8]) -> bool {
 pub fn decode(input: Input<'_>) -> Trace {
     let mut trace = Trace::default();
     let mut log = Log::default();
-    let length = for_each_line(input.file, &mut trace, |_, line| {
+    let length = for_each_line(input.file, &mut trace, |trace, line| {
+        if log.cases.len() > MAX_CASES {
+            return;
+        }
         log.is_saved |= log.cases.is_empty() && line.text.starts_with(SAVED_LOG_START);
-        if log.is_saved { log.saved_line(line.text) } else { log.printed_line(line.text) }
+        if log.is_saved {
+            log.saved_line(line.text)
+        } else {
+            log.printed_line(line.text)
+        }
+        if log.cases.len() > MAX_CASES {
+            report_too_many(trace, line.offset);
+            log.is_finished = true;
+        }
     });
     if let Some(length) = length.filter(|_| !log.is_finished) {
         let note = format!("the log ends at byte {length}, before CTest finished");

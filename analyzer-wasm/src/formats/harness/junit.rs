@@ -6,7 +6,7 @@ use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Error, Reader, XmlVersion};
 
-use super::{Case, Status};
+use super::{Case, MAX_CASES, Status, report_too_many};
 use crate::formats::{Input, json};
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::model::Trace;
@@ -41,7 +41,11 @@ pub fn decode(input: Input<'_>) -> Trace {
         Err(Error::Io(error)) => error.kind() == io::ErrorKind::UnexpectedEof,
         Err(_) => document.is_at_end,
     };
-    if is_cut {
+    if document.cases.len() > MAX_CASES {
+        report_too_many(&mut trace, offset);
+    } else if let (Err(Error::Io(error)), false) = (&read, is_cut) {
+        trace.report(&DAMAGED, || Evidence::bytes(offset, 0, format!("reading stopped at byte {offset}: {error}")));
+    } else if is_cut {
         let note = format!("the XML is cut short after byte {offset}");
         trace.report(&TRUNCATED, || Evidence::bytes(offset.saturating_sub(1), 1, note));
     } else if let Err(error) = read {
@@ -77,7 +81,7 @@ impl Document {
         let mut reader = Reader::from_reader(BufReader::new(content));
         reader.config_mut().expand_empty_elements = true;
         let mut buffer = Vec::new();
-        loop {
+        while self.cases.len() <= MAX_CASES {
             buffer.clear();
             self.offset = reader.buffer_position();
             let event = reader.read_event_into(&mut buffer).inspect_err(|_| {
@@ -98,10 +102,11 @@ impl Document {
                     Ok(Some(letter)) => self.append(letter.encode_utf8(&mut [0; 4])),
                     _ => self.append(resolve_predefined_entity(&entity.xml10_content()).unwrap_or("\u{fffd}")),
                 },
-                Event::Eof => return Ok(()),
+                Event::Eof => break,
                 _ => {}
             }
         }
+        Ok(())
     }
 
     fn begin(&mut self, element: &BytesStart<'_>) -> Result<(), Error> {

@@ -7,6 +7,11 @@ use super::Format;
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::health::{Method, Rule};
 use crate::model::Trace;
+use crate::text::number;
+use crate::verdict::Evidence;
+
+/// Each case becomes a test of the report, at far more memory than its few bytes in the file.
+const MAX_CASES: usize = 250_000;
 
 pub static JUNIT: Format = Format {
     id: "junit",
@@ -87,7 +92,13 @@ fn dashed(name: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").to_lowercase()
 }
 
-fn keep(mut trace: Trace, cases: Vec<Case>) -> Trace {
+fn report_too_many(trace: &mut Trace, offset: u64) {
+    let note = format!("the file has more than the limit of {} tests at byte {offset}", number(MAX_CASES as u64));
+    trace.report(&DAMAGED, || Evidence::bytes(offset, 1, note));
+}
+
+fn keep(mut trace: Trace, mut cases: Vec<Case>) -> Trace {
+    cases.truncate(MAX_CASES);
     trace.records_read = cases.len() as u64;
     trace.extra = Some(Box::new(cases));
     trace

@@ -1,6 +1,7 @@
 use std::io::read_to_string;
 
 use tracevet_analyzer::checker::{Artifact, Options};
+use tracevet_analyzer::formats::{Detail, Input, harness, recognise};
 use tracevet_analyzer::report::Status::{self, Fail, Pass, Skip};
 
 use super::{failed, health, saved_on_windows};
@@ -124,5 +125,18 @@ set_tests_properties(disabled PROPERTIES DISABLED ON)
         assert_tests(&report, &tests);
         assert!(log_of(&report, "fails loudly").contains("Test Passed."), "{name}");
         assert_eq!(failed(&health(report)), ["harness.test-failed"; 3], "{name}");
+    }
+}
+
+#[test]
+fn reading_stops_at_the_limit_of_tests() {
+    let junit = format!("<testsuite>{}</testsuite>", "<testcase/>".repeat(250_002));
+    let ctest = format!("Start testing: now\n{}", "1 Testing: a\n\"a\" end time:\n".repeat(250_002));
+    for report in [junit, ctest] {
+        let tree = tree(&[("file", report.as_bytes())]);
+        let file = &tree.files()[0];
+        let trace = (recognise(file).unwrap().decode)(Input { file, tree: &tree, detail: Detail::NoArgs });
+        assert_eq!((harness::cases(&trace).len(), trace.findings.len()), (250_000, 1));
+        assert!(trace.findings["file.damaged"].evidence[0].note.contains("the limit of 250,000 tests"));
     }
 }
