@@ -252,3 +252,15 @@ fn open_names_the_page_where_there_is_no_display() {
     let result = command.env_remove("BROWSER").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").assert().success();
     assert_holds(&stderr(result.get_output()), &["no display", "report.html"]);
 }
+
+#[test]
+fn tests_with_one_cause_are_grouped_and_their_failures_folded_beneath_it() {
+    let runs = ["a", "b", "c"].map(|run| format!("runs/{run}/trace.json"));
+    let folder = runs.iter().fold(Folder::new(), |folder, file| folder.with_trace(file, &["wait"]));
+    let text = folder.stdout(&["check", "runs", "--out", "out"], 1);
+    let count = |label: &str| text.lines().filter(|line| line.trim_start().starts_with(label)).count();
+    assert_eq!((count("cause "), count("explains "), count("failed ")), (3, 2, 0), "{text}");
+    assert_holds(&text, &["(3 tests)"]);
+    assert_holds(&folder.read("out/summary.md"), &["(3 tests)", "explains"]);
+    assert_holds(&folder.read("out/junit.xml"), &["failures=\"3\"", "explains"]);
+}
