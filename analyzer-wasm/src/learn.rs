@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checker::{Test, map_within_memory};
-use crate::formats::timemory;
+use crate::formats::{causal, timemory};
 use crate::model::StrId;
 use crate::outline::{Outline, Survey, is_paced_by_time, is_sampled_counter};
 use crate::rules::Count;
@@ -12,6 +12,7 @@ use crate::text::counted;
 
 /// Beyond this many calls, the rarer ones are counted together, by category.
 const CALLS_NAMED: usize = 40;
+const NAMES_ON_A_LINE: usize = 4;
 const COUNTERS_NAMED: usize = 20;
 /// A few runs show only a part of a count's spread, so its range reaches this many spreads further.
 const SPREADS_OF_SLACK: u64 = 3;
@@ -55,7 +56,7 @@ pub fn learn(tests: &[&Test]) -> Result<String, LearnError> {
 }
 
 fn checks_of(mode: Option<&str>, runs: &[&Survey<'_>]) -> Option<String> {
-    let mut formats = runs[0].outlines.iter().map(|(format, _)| *format).filter(|it| it.id != timemory::FORMAT.id);
+    let mut formats = runs[0].outlines.iter().map(|(format, _)| *format).filter(|format| has_timeline(format));
     let in_every_run = |format| Some((format, runs.iter().map(|run| run.outline(format)).collect::<Option<Vec<_>>>()?));
     let (format, outlines) = formats.find_map(in_every_run)?;
     let check = |key: &str, over: &str, items: Vec<String>| {
@@ -71,6 +72,10 @@ fn checks_of(mode: Option<&str>, runs: &[&Survey<'_>]) -> Option<String> {
         if items.is_empty() { String::new() } else { format!("{text}{key} = [\n{lines}]\n") }
     };
     Some(check("slices", "sum", slices(&outlines)) + &check("counters", "any", counters(&outlines)))
+}
+
+fn has_timeline(format: &crate::formats::Format) -> bool {
+    ![timemory::FORMAT.id, causal::JSON.id, causal::COZ.id].contains(&format.id)
 }
 
 /// On one line, whatever the text holds. JSON's escapes are TOML's too, but for that of DEL.
@@ -130,7 +135,7 @@ fn slices(outlines: &[&Outline]) -> Vec<String> {
     let lasts = |name: &&str| !name.is_empty() && (outlines.len() > 1 || first.without_ids(name) == *name);
     let learned = |name| {
         let calls = outlines.iter().map(|outline| outline.call(name)).collect::<Option<Vec<_>>>()?;
-        let category = only(calls.iter().flat_map(|call| &call.categories)).map(String::as_str);
+        let category = only(calls.iter().flat_map(|call| call.categories.iter())).map(String::as_str);
         let parent = only(callers.iter().map(|callers| callers[name])).flatten().filter(lasts);
         Some(Learned { name, category, parent, count: range(&Vec::from_iter(calls.iter().map(|call| call.count)))? })
     };
@@ -171,7 +176,9 @@ fn totals(outlines: &[&Outline], named: &[Learned<'_>], rarer: &[Learned<'_>]) -
             return format!("category = {}, count = {total}", quoted(category));
         }
         let names: Vec<_> = calls.iter().map(|call| quoted(call.name)).collect();
-        format!("name = [{}], count = {}", names.join(", "), calls.iter().map(|call| call.count.min).sum::<u64>())
+        let lines: String =
+            names.chunks(NAMES_ON_A_LINE).map(|line| format!("        {},\n", line.join(", "))).collect();
+        format!("name = [\n{lines}    ], count = {}", calls.iter().map(|call| call.count.min).sum::<u64>())
     };
     by_category.into_iter().map(total).collect()
 }

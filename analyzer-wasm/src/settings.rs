@@ -6,6 +6,10 @@ use crate::checker::Test;
 use crate::formats::{Detail, metadata};
 use crate::verdict::{Evidence, Place};
 
+/// How the variables that bear on a run begin. The profiler copies all others too: job ids, credentials.
+const RELEVANT_VARIABLES: [&str; 10] =
+    ["ROCPROF", "OMNITRACE_", "ROCM_", "ROCR_", "HSA_", "HIP_", "GPU_", "OMP_", "NCCL_", "RCCL_"];
+
 pub struct Setting {
     pub name: String,
     pub value: String,
@@ -43,15 +47,24 @@ impl Settings {
         };
         for (row, fact) in metadata::facts(&trace).iter().enumerate() {
             match fact.section.as_str() {
+                "settings" if fact.key == "command_line" => settings.command_line = Some(fact.value.clone()),
+                "settings" if fact.key == "environment" => {
+                    let variables = fact.value.split(' ').filter_map(|word| word.split_once('='));
+                    let is_relevant = |name: &str| RELEVANT_VARIABLES.iter().any(|start| name.starts_with(start));
+                    for (name, value) in variables.filter(|(name, _)| is_relevant(name)) {
+                        let evidence =
+                            trace.row_evidence(metadata::TABLE, row, "value", format!("{name} is `{value}`"));
+                        if !settings.values.contains_key(name) {
+                            settings.set(name, value, evidence.in_file(&file.name));
+                        }
+                    }
+                }
                 "settings" => {
                     let note = format!("{} is `{}`", fact.key, fact.value);
                     let evidence = trace.row_evidence(metadata::TABLE, row, "value", note);
                     settings.set(&fact.key, &fact.value, evidence.in_file(&file.name));
                 }
                 "info" => _ = settings.info.insert(fact.key.clone(), fact.value.clone()),
-                _ if fact.key.ends_with("_COMMAND_LINE") && !fact.value.is_empty() => {
-                    settings.command_line = Some(fact.value.clone());
-                }
                 _ => {}
             }
         }

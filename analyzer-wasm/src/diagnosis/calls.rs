@@ -3,47 +3,65 @@
 use std::collections::BTreeMap;
 
 use super::{Case, Cause, counts, is_shortfall};
+use crate::checker::Test;
 use crate::expect::selector::Selector;
 use crate::model::{SliceId, Trace};
 use crate::report::{CheckReport, Diagnosis};
-use crate::rules::{Count, Matcher};
+use crate::rules::Count;
 use crate::text::{counted, number};
 use crate::verdict::Evidence;
+
+const RENAMED: &str = "call-renamed";
 
 /// How many failures are looked into. Each takes a few passes over its trace.
 const MAX_EXAMINED: usize = 50;
 /// A shorter name is too often a part of another, or a letter away from it.
 const LEAST_NAME_LENGTH: usize = 4;
 
-/// What each `slices` check and each row of a `calls` check wants.
-fn selectors<'a>(case: &Case<'a>) -> impl Iterator<Item = (&'static str, Selector)> + use<'a> {
-    case.test.rules.checks.iter().flat_map(|check| {
-        let slices = check.slices.iter().flat_map(|list| list.iter()).map(|slices| ("slices", slices.0.0.clone()));
-        let rows = check.calls.iter().flat_map(|calls| {
-            calls.rows.iter().map(|row| {
+/// What a `slices` check, or a row of a `calls` check, wants.
+pub struct Wanted {
+    kind: &'static str,
+    selector: Selector,
+    /// How a failure speaks of it.
+    wording: String,
+}
+
+impl Wanted {
+    pub fn all(test: &Test) -> Vec<Self> {
+        let mut all = Vec::new();
+        for check in &test.rules.checks {
+            for selector in check.slices.iter().flat_map(|list| list.iter()).map(|slices| slices.0.0.clone()) {
+                let wording = format!("{} {selector}", selector.count.unwrap_or(Count::SOME));
+                all.push(Self { kind: "slices", selector, wording });
+            }
+            for (calls, row) in check.calls.iter().flat_map(|calls| calls.rows.iter().map(move |row| (calls, row))) {
                 let (name, depth) = (Some(row.name.clone()), Some(Count::exactly(row.depth.into())));
-                ("calls", Selector { name, depth, count: Some(row.count), ..calls.of.0.clone() })
-            })
-        });
-        slices.chain(rows)
-    })
+                let selector = Selector { name, depth, count: Some(row.count), ..calls.of.0.clone() };
+                all.push(Self {
+                    kind: "calls",
+                    selector,
+                    wording: format!("{} is missing at depth {}", row.name, row.depth),
+                });
+            }
+        }
+        all
+    }
+
+    fn is_subject_of(&self, check: &CheckReport) -> bool {
+        let said = check.message.split_once("expected ").map_or(&*check.message, |(_, rest)| rest);
+        let rest = said.strip_prefix(&self.wording);
+        let is_said = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(',') || rest.starts_with(" ("));
+        self.kind == check.id && (is_said || check.name.ends_with(&self.wording))
+    }
 }
 
 /// What a check found too little of.
-pub fn wanted(case: &Case<'_>, check: &CheckReport) -> Option<Selector> {
-    let is_meant = |(kind, selector): &(&str, Selector)| match (*kind, &selector.name, selector.depth) {
-        _ if *kind != check.id => false,
-        ("calls", Some(name), Some(depth)) => check.message.starts_with(&format!("{name} is missing at depth {depth}")),
-        _ => {
-            let described = format!("{} {selector}", selector.count.unwrap_or(Count::SOME));
-            check.message.contains(&format!("expected {described}, found")) || check.name.ends_with(&described)
-        }
-    };
-    is_shortfall(check).then(|| selectors(case).find(is_meant)).flatten().map(|(_, selector)| selector)
+pub fn wanted<'a>(case: &'a Case<'_>, check: &CheckReport) -> Option<&'a Selector> {
+    Some(&case.wanted.iter().find(|wanted| wanted.is_subject_of(check)).filter(|_| is_shortfall(check))?.selector)
 }
 
 pub fn wanted_name(case: &Case<'_>, check: &CheckReport) -> Option<String> {
-    Some(wanted(case, check)?.name?.to_string())
+    Some(wanted(case, check)?.name.as_ref()?.to_string())
 }
 
 /// A clause such as "`init` is missing".
@@ -60,18 +78,14 @@ pub fn absence(case: &Case<'_>, check: &CheckReport) -> Option<String> {
 pub fn changed(case: &Case<'_>) -> Option<Diagnosis> {
     let examine = |check: &CheckReport| {
         let (selector, trace) = (wanted(case, check)?, case.trace_of(check)?);
-        let (cause, example) = moved(&selector, &trace).or_else(|| renamed(case, &selector, &trace))?;
+        let (cause, example) = moved(selector, &trace).or_else(|| renamed(case, selector, &trace))?;
         let evidence = Evidence::slice(&trace, example, "the first of them").in_file(check.file.as_ref()?);
-        Some((cause.shown_by([evidence]), selector.name?.to_string()))
+        Some((cause.shown_by([evidence]), selector.name.as_ref()?.to_string()))
     };
-    let mut leading = None;
-    let mut names = Vec::new();
-    for (cause, name) in case.failures().filter(|check| is_shortfall(check)).take(MAX_EXAMINED).filter_map(examine) {
-        if leading.as_ref().is_none_or(|leading: &Cause| leading.id == cause.id) {
-            leading.get_or_insert(cause);
-            names.push(name);
-        }
-    }
+    let found = case.failures().filter(|check| is_shortfall(check)).take(MAX_EXAMINED).filter_map(examine);
+    let (causes, names): (Vec<_>, Vec<_>) = found.unzip();
+    // A call whose parent has a new name looks moved.
+    let leading = causes.into_iter().min_by_key(|cause| cause.id != RENAMED);
     // What is inside a renamed or moved call is looked for in the wrong place too.
     let follows = |check: &CheckReport| {
         wanted(case, check).is_some_and(|selector| names.iter().any(|name| selector.to_string().contains(name)))
@@ -81,7 +95,7 @@ pub fn changed(case: &Case<'_>) -> Option<Diagnosis> {
 
 pub fn renamed_cause(message: String) -> Cause {
     let remedy = "If the new name is meant, change the check. Otherwise the program or the profiler took another path.";
-    Cause::new("call-renamed", "A call has another name", message, remedy)
+    Cause::new(RENAMED, "A call has another name", message, remedy)
 }
 
 pub fn moved_cause(message: String) -> Cause {
@@ -121,8 +135,8 @@ fn renamed(case: &Case<'_>, selector: &Selector, trace: &Trace) -> Option<(Cause
         }
     }
     // A call that another check expects is not new.
-    let expected: Vec<_> = selectors(case).filter_map(|(_, selector)| selector.name).collect();
-    let is_new = |other: &str| !expected.iter().filter_map(Matcher::as_exact).any(|expected| expected == other);
+    let expected: Vec<_> = case.wanted.iter().filter_map(|wanted| wanted.selector.name.as_ref()?.as_exact()).collect();
+    let is_new = |other: &str| !expected.contains(&other);
     let fitting = candidates.into_iter().filter(|(other, (count, _))| wanted.holds(*count) && is_new(other));
     let (other, (count, example)) = fitting.min_by_key(|(other, _)| other.len().abs_diff(name.len()))?;
     Some((

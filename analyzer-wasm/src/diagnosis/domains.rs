@@ -112,7 +112,7 @@ fn excluded_by_options(trace: &Trace, category: &str) -> Option<(String, String,
 }
 
 pub fn not_enabled(case: &Case<'_>) -> Option<Diagnosis> {
-    let category = |check: &CheckReport| Some(category_of(&calls::wanted(case, check)?)?.to_owned());
+    let category = |check: &CheckReport| Some(category_of(calls::wanted(case, check)?)?.to_owned());
     let mut seen = std::collections::BTreeSet::new();
     let mut wanted = case.failures().filter_map(|check| Some((check, category(check)?)));
     wanted.find_map(|(check, wanted)| {

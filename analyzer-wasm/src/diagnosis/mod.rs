@@ -56,7 +56,14 @@ pub fn diagnose(test: &Test, checks: &[CheckReport]) -> Option<Diagnosis> {
     checks.iter().find(|check| check.outcome == Outcome::Fail)?;
     let logs =
         if test.logs.is_empty() { Log::of_profiler(test) } else { test.logs.iter().filter_map(Log::read).collect() };
-    let case = Case { test, checks, logs, settings: OnceCell::new(), decoded: RefCell::default() };
+    let case = Case {
+        test,
+        checks,
+        logs,
+        wanted: calls::Wanted::all(test),
+        settings: OnceCell::new(),
+        decoded: RefCell::default(),
+    };
     let nearest = CAUSES.iter().find_map(|cause| cause(&case));
     setup::shell_override(&case, nearest.as_ref()).or(nearest)
 }
@@ -95,6 +102,7 @@ struct Case<'a> {
     test: &'a Test,
     checks: &'a [CheckReport],
     logs: Vec<Log<'a>>,
+    wanted: Vec<calls::Wanted>,
     settings: OnceCell<Settings>,
     /// The file that was asked for last.
     decoded: RefCell<Option<(String, Rc<Trace>)>>,

@@ -142,7 +142,10 @@ impl<'a> Comparison<'a> {
         let rank = |&(class, follows, size): &(usize, bool, u64)| (class, follows, Reverse(size));
         ranked.sort_by(|a, b| rank(&a.0).cmp(&rank(&b.0)).then_with(|| a.1.subject.cmp(&b.1.subject)));
         let mut changes: Vec<_> = ranked.into_iter().map(|(_, change)| change).collect();
-        changes.iter_mut().for_each(|change| change.structural = !is_paced_by_time(&change.subject));
+        for change in changes.iter_mut().filter(|change| is_paced_by_time(&change.subject)) {
+            change.structural = false;
+            change.message += ", which depends on timing";
+        }
         changes.extend(self.sampling_changes());
         changes.extend(self.time_shifts());
         changes
@@ -241,7 +244,7 @@ impl<'a> Comparison<'a> {
     fn recategorised(&self, id: StrId) -> Option<Change> {
         let (name, [good, bad]) = (self.names.get(id), &self.row(id).calls);
         (good.count > 0 && bad.count > 0 && good.categories != bad.categories).then(|| {
-            let [from, to] = [good, bad].map(|call| Vec::from_iter(call.categories.iter().cloned()).join(", "));
+            let [from, to] = [good, bad].map(|call| call.categories.join(", "));
             let message = format!("`{name}` was in the category `{from}`, and is now in `{to}`");
             Change::new(Kind::Category, name, [Some(from), Some(to)], message)
         })

@@ -1,6 +1,6 @@
 //! What differs around the events: files, commands, settings and versions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Change, Kind, joined};
 use crate::checker::Test;
@@ -25,10 +25,19 @@ pub fn file_changes(good: &Test, bad: &Test) -> Vec<Change> {
     let changed = joined([good, bad].map(by_format)).into_iter().filter(|(_, [good, bad])| good != bad);
     let change = |(format, counts): (&str, [Option<u64>; 2])| {
         let [good, bad] = counts.map(|count| number(count.unwrap_or(0)));
-        let message = format!("{format} files: {good} → {bad}");
+        let message = format!("the number of files ({format}): {good} → {bad}");
         Change::new(Kind::Files, format, [Some(good), Some(bad)], message)
     };
     changed.map(change).collect()
+}
+
+/// A run that left no measurement at all may be any workload's.
+pub fn share_no_format(good: &Test, bad: &Test) -> bool {
+    let [good, bad]: [BTreeSet<_>; 2] = [good, bad].map(|test| {
+        let formats = test.outputs.iter().filter_map(|file| file.format);
+        formats.filter(|format| !format.only_describes_a_run()).map(|format| format.id).collect()
+    });
+    !good.is_empty() && !bad.is_empty() && good.is_disjoint(&bad)
 }
 
 type Values = BTreeMap<(Kind, String), String>;

@@ -37,7 +37,7 @@ pub struct TestDiff {
     pub good: Option<Side>,
     pub bad: Option<Side>,
     pub differs: bool,
-    /// Both hold events, and no call or counter of one is in the other.
+    /// No call or counter of one is in the other; or, where one has none, no kind of file.
     pub unrelated: bool,
     /// How many calls were compared, in the run that has more.
     pub calls: u64,
@@ -195,7 +195,10 @@ impl TestDiff {
         let shares_samples = !outlines[0].sampled.is_disjoint(&outlines[1].sampled);
         self.calls = calls.total();
         let lacks_events = outlines.iter().any(|outline| outline.is_empty());
-        self.unrelated = !(lacks_events || calls.shares_any() || counters.shares_any() || shares_samples);
+        self.unrelated = match lacks_events {
+            true => context::share_no_format(good.test, bad.test),
+            false => !(calls.shares_any() || counters.shares_any() || shares_samples),
+        };
         if !self.unrelated {
             // Formats name their categories and counters in their own ways.
             self.changes.extend(calls.changes(shared.is_some()));

@@ -38,7 +38,8 @@ fn change(checks: [Option<&CheckReport>; 2]) -> Option<Change> {
     let worse = checks.into_iter().flatten().max_by_key(|check| check.outcome)?;
     let subject = if worse.id.contains('.') { worse.id.clone() } else { format!("{} ({})", worse.id, worse.name) };
     let [before, after] = outcomes.map(|outcome| outcome.map_or("absent", |outcome| outcome.as_str()));
-    let message = format!("{subject}: {before} → {after}: {}", worse.message);
+    let tense = if outcomes[0] > outcomes[1] { "; it was" } else { "" };
+    let message = format!("{subject}: {before} → {after}{tense}: {}", worse.message);
     let evidence = checks.map(|check| {
         let mut evidence = check?.evidence.first()?.clone();
         evidence.file = evidence.file.or(check?.file.clone());

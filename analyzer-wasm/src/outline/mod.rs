@@ -5,6 +5,7 @@ mod noise;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 
@@ -12,9 +13,13 @@ pub use noise::{is_paced_by_time, is_sampled_category, is_sampled_counter};
 pub use survey::Survey;
 
 use crate::checker::Test;
+use crate::formats::causal::curves;
 use crate::formats::timemory::call_trees;
 use crate::model::{Ns, SliceId, StrId, Strings, Trace, TrackId};
 use crate::verdict::{Evidence, Place};
+
+/// The node that timemory puts around each new thread's calls. It stands for no call.
+pub const THREAD_ROOT: &str = "start_thread";
 
 /// All the calls of one name.
 #[derive(Clone, Default)]
@@ -22,7 +27,8 @@ pub struct Call {
     pub count: u64,
     /// Without the time of the calls inside it.
     pub own_ns: i64,
-    pub categories: BTreeSet<String>,
+    /// Sorted. Most calls share theirs with many others.
+    pub categories: Arc<[String]>,
     /// The [`lane`]s on which it ran.
     pub lanes: u64,
     /// Those on which it ran inside no other call.
@@ -33,9 +39,18 @@ impl Call {
     pub fn add(&mut self, other: Self) {
         self.count = self.count.saturating_add(other.count);
         self.own_ns = self.own_ns.wrapping_add(other.own_ns);
-        self.categories.extend(other.categories);
+        self.add_categories(other.categories);
         self.lanes |= other.lanes;
         self.top_lanes |= other.top_lanes;
+    }
+
+    fn add_categories(&mut self, more: Arc<[String]>) {
+        if self.categories.is_empty() {
+            self.categories = more;
+        } else if more.iter().any(|category| !self.categories.contains(category)) {
+            let all: BTreeSet<_> = self.categories.iter().chain(more.iter()).cloned().collect();
+            self.categories = all.into_iter().collect();
+        }
     }
 }
 
@@ -76,7 +91,7 @@ pub struct Outline {
     /// Where each site is in `sites`. Only merging needs it.
     site_rows: HashMap<Site, usize>,
     pub counters: BTreeMap<String, Counter>,
-    /// The categories of sampled call stacks. Which stacks a run catches is chance.
+    /// The categories of sampled call stacks, and causal progress points. What a run catches of them is chance.
     pub sampled: BTreeSet<String>,
     /// Its process and thread ids.
     ids: BTreeSet<i64>,
@@ -96,6 +111,7 @@ impl Outline {
         let mut outline = Self::default();
         outline.add_slices(trace, file);
         outline.add_call_trees(trace);
+        outline.sampled.extend(curves(trace).iter().map(|curve| trace.strings.get(curve.point).to_owned()));
         for track in trace.track_ids().filter(|&track| !trace.samples_on(track).is_empty()) {
             let peak = trace.samples_on(track).iter().fold(0.0, |peak, sample| sample.value.abs().max(peak));
             if let Some(name) = trace.text(trace.track(track).name).filter(|name| !name.is_empty()) {
@@ -149,9 +165,14 @@ impl Outline {
             let site = (StrId((key >> 32) as u32), (key as u32).checked_sub(1).map(StrId));
             (site, SiteCalls { count: count.into(), first: Some(first) })
         }));
+        let mut shared: HashMap<StrId, Arc<[String]>> = HashMap::new();
         for ((label, name), _) in trace.labels.all().iter().zip(names).zip(is_used).filter(|(_, is_used)| *is_used) {
-            let categories = name.map_or(&mut self.sampled, |name| &mut self.calls[name.index()].categories);
-            categories.extend(trace.text(label.category).map(str::to_owned));
+            let Some(id) = label.category else { continue };
+            let category = shared.entry(id).or_insert_with(|| [trace.strings.get(id).to_owned()].into());
+            match name {
+                Some(name) => self.calls[name.index()].add_categories(category.clone()),
+                None => self.sampled.extend(category.iter().cloned()),
+            }
         }
     }
 
@@ -163,14 +184,18 @@ impl Outline {
                 self.sampled.insert(tree.metric.clone());
                 continue;
             }
-            let mut around: Vec<(i64, StrId)> = Vec::new();
+            let mut around: Vec<(i64, Option<StrId>)> = Vec::new();
             for node in &tree.nodes {
                 while around.pop_if(|&mut (depth, _)| depth >= node.depth).is_some() {}
+                if trace.text(node.label) == Some(THREAD_ROOT) {
+                    around.push((node.depth, None));
+                    continue;
+                }
                 let (name, count) = (self.intern(trace.text(node.label).unwrap_or_default()), node.laps.max(0) as u64);
                 let call = &mut self.calls[name.index()];
                 call.count = call.count.saturating_add(count);
-                self.add_site((name, around.last().map(|outer| outer.1)), SiteCalls { count, first: None });
-                around.push((node.depth, name));
+                self.add_site((name, around.last().and_then(|outer| outer.1)), SiteCalls { count, first: None });
+                around.push((node.depth, Some(name)));
             }
         }
     }

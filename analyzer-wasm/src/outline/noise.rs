@@ -2,34 +2,33 @@
 
 use std::collections::BTreeSet;
 
-/// Calls that poll, wait or schedule, so that their number depends on timing. Each is a name's start.
-const PACED_BY_TIME: [&str; 19] = [
+/// Calls that poll, wait or schedule, so that their number depends on timing. `*` stands for any ending.
+const PACED_BY_TIME: &[&str] = &[
     "hipEventQuery",
     "hipStreamQuery",
-    "hsa_signal_load",
-    "hsa_signal_wait",
-    "hsa_amd_signal_wait",
-    "hsa_queue_load_",
-    "MPI_Test",
+    "hsa_signal_load*",
+    "hsa_signal_wait*",
+    "hsa_amd_signal_wait*",
+    "hsa_queue_load_*",
+    "MPI_Test*",
     "MPI_Iprobe",
     "MPI_Improbe",
     "pthread_mutex_trylock",
-    "pthread_rwlock_try",
+    "pthread_rwlock_try*",
     "pthread_spin_trylock",
-    "pthread_cond_",
+    "pthread_cond_*",
     "sched_yield",
-    "linux:sched",
-    "ThreadpoolListener::",
-    "ThunkExecutor::Execute (wait",
+    "linux:sched*",
+    "ThreadpoolListener::*",
+    "ThunkExecutor::Execute (wait*",
     "SlinkyThreadPool::Await",
-    "Wait for ",
 ];
 
 /// Smaller ids are too like the numbers that names hold anyway.
 const LEAST_ID: i64 = 100;
 
 pub fn is_paced_by_time(name: &str) -> bool {
-    PACED_BY_TIME.iter().any(|start| name.starts_with(start))
+    PACED_BY_TIME.iter().any(|&paced| paced.strip_suffix('*').map_or(name == paced, |start| name.starts_with(start)))
 }
 
 pub fn is_sampled_category(category: &str) -> bool {

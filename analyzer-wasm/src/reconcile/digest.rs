@@ -2,13 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Ns, SliceId, Trace};
+use crate::model::{Ns, SliceId, Trace, TrackId};
 
 /// Events that two writers either both write, or do not.
 pub type Domain = &'static str;
 
-/// The domain of a category and name, and what all writers keep of that name. `None` leaves it out.
-pub type View = for<'a> fn(category: &str, name: &'a str) -> Option<(Domain, &'a str)>;
+/// What of a trace another writer has too.
+#[derive(Clone, Copy)]
+pub struct View {
+    /// The domain of a category and name, and what all writers keep of that name. `None` leaves it out.
+    pub label: for<'a> fn(category: &str, name: &'a str) -> Option<(Domain, &'a str)>,
+    pub has_track: fn(&Trace, TrackId) -> bool,
+}
 
 /// The same on every host, as a report must be.
 pub fn hash_text(text: &str) -> u64 {
@@ -40,7 +45,7 @@ pub fn for_each_run(trace: &Trace, view: View, mut visit: impl FnMut(Part, &[Eve
     const MAX_RUN: usize = 1024;
     let seen = |label: &crate::model::Label| {
         let [category, name] = [label.category, label.name].map(|text| trace.text(text).unwrap_or_default());
-        view(category, name).map(|(domain, name)| (domain, hash_text(name)))
+        (view.label)(category, name).map(|(domain, name)| (domain, hash_text(name)))
     };
     let labels: Vec<_> = trace.labels.all().iter().map(seen).collect();
     let mut runs: Vec<(Domain, Vec<Event>)> = Vec::new();
@@ -51,7 +56,7 @@ pub fn for_each_run(trace: &Trace, view: View, mut visit: impl FnMut(Part, &[Eve
         })
     };
     let labels: Vec<_> = labels.into_iter().map(|seen| seen.map(|(domain, name)| (run_of(domain), name))).collect();
-    for track in trace.track_ids() {
+    for track in trace.track_ids().filter(|&track| (view.has_track)(trace, track)) {
         let pid = trace.process_of(track).and_then(|process| trace.processes[process.index()].pid);
         let mut flush = |(domain, events): &mut (Domain, Vec<Event>)| {
             visit((pid, *domain), events);
@@ -74,12 +79,6 @@ pub struct Sum {
     pub count: u64,
     /// Starts and ends count apart, since Perfetto swaps the ends of events that overlap on one track.
     hash: u64,
-}
-
-impl std::iter::Sum for Sum {
-    fn sum<I: Iterator<Item = Self>>(sums: I) -> Self {
-        sums.fold(Self::default(), |a, b| Self { count: a.count + b.count, hash: a.hash.wrapping_add(b.hash) })
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,4 +118,14 @@ impl Digest {
         });
         Self { parts }
     }
+}
+
+/// The sums of the parts that have the same `key`.
+pub fn sums_by<'a, K: Ord>(digests: impl IntoIterator<Item = &'a Digest>, key: fn(Part) -> K) -> BTreeMap<K, Sum> {
+    let mut sums: BTreeMap<K, Sum> = BTreeMap::new();
+    for (&part, digest) in digests.into_iter().flat_map(|digest| &digest.parts) {
+        let sum = sums.entry(key(part)).or_default();
+        *sum = Sum { count: sum.count + digest.sum.count, hash: sum.hash.wrapping_add(digest.sum.hash) };
+    }
+    sums
 }

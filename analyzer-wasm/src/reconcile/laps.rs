@@ -8,15 +8,13 @@ use crate::checker::{Test, TestFile};
 use crate::formats::timemory::{self, call_trees};
 use crate::formats::{Detail, perfetto};
 use crate::model::Trace;
-use crate::outline::is_sampled_category;
+use crate::outline::{THREAD_ROOT, is_sampled_category};
 use crate::settings::{Settings, switch};
 use crate::text::counted;
 use crate::verdict::{Evidence, Verdict, Violations};
 
 const TRACE_STEM: &str = "perfetto-trace";
 const LAPS_STEM: &str = "wall_clock";
-/// The root that timemory gives each new thread.
-const ONLY_IN_TIMEMORY: &str = "start_thread";
 /// Slices of other categories, such as those of a GPU, may have no laps.
 const ALWAYS_TIMED: [&str; 5] = ["host", "user", "python", "mpi", "pthread"];
 /// A limit on timemory's depth from here on drops nothing.
@@ -76,7 +74,7 @@ impl Counts {
         let trees: Vec<_> = call_trees(trace).iter().filter(|tree| tree.metric == LAPS_STEM).collect();
         let mut counts = Self { by_name: BTreeMap::new(), processes: trees.len() };
         for (row, node) in trees.iter().flat_map(|tree| (tree.first_row..).zip(&tree.nodes)) {
-            if let Some(name) = trace.text(node.label).filter(|name| *name != ONLY_IN_TIMEMORY && node.laps > 0) {
+            if let Some(name) = trace.text(node.label).filter(|name| *name != THREAD_ROOT && node.laps > 0) {
                 counts.add(name, Tally { count: node.laps as u64, first: row as u32, ..Tally::default() });
             }
         }

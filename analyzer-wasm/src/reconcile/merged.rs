@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracevet_artifacts::split_path;
 
-use super::digest::{Digest, Domain, Sum};
+use super::digest::{Digest, Sum, View, sums_by};
 use super::records::{Mismatch, Side};
 use super::{Summary, Writer, skip_incomplete};
 use crate::checker::Test;
 use crate::verdict::Verdict;
 
-pub fn view<'a>(_: &str, name: &'a str) -> Option<(Domain, &'a str)> {
-    Some(("slices", name))
-}
+pub const VIEW: View = View { label: |_, name| Some(("slices", name)), has_track: |_, _| true };
 
 pub fn check(test: &Test, summaries: &[Summary<'_>]) -> Vec<Verdict> {
     let of = |writer| summaries.iter().filter(move |summary| summary.writer == Some(writer));
@@ -24,12 +22,7 @@ pub fn check(test: &Test, summaries: &[Summary<'_>]) -> Vec<Verdict> {
 }
 
 fn by_pid<'a>(digests: impl IntoIterator<Item = &'a Digest>) -> BTreeMap<Option<i64>, Sum> {
-    let mut sums: BTreeMap<Option<i64>, Sum> = BTreeMap::new();
-    for (&(pid, _), part) in digests.into_iter().flat_map(|digest| &digest.parts) {
-        let sum = sums.entry(pid).or_default();
-        *sum = [*sum, part.sum].into_iter().sum();
-    }
-    sums
+    sums_by(digests, |(pid, _)| pid)
 }
 
 fn compare(test: &Test, ranks: &[&Summary<'_>], whole: &Summary<'_>) -> Option<Verdict> {
@@ -50,6 +43,6 @@ fn compare(test: &Test, ranks: &[&Summary<'_>], whole: &Summary<'_>) -> Option<V
     }
     let is_involved = |digest: &Digest| digest.parts.keys().any(|part| disputed.contains(&part.0));
     let involved = ranks.iter().filter(|rank| rank.merged.as_ref().is_some_and(is_involved)).map(|rank| rank.file);
-    let sides = [involved.collect(), vec![whole.file]].map(|files| Side { files, view });
+    let sides = [involved.collect(), vec![whole.file]].map(|files| Side { files, view: VIEW });
     Some(Mismatch::find(test, &sides, |part| disputed.contains(&part.0), |_| false).verdict())
 }

@@ -106,7 +106,7 @@ impl<'a> Reconciler<'a> {
             is_incomplete: [&TRUNCATED, &DAMAGED, &DATA_LOSS].iter().any(|rule| trace.findings.contains_key(rule.id)),
             pids: trace.processes.iter().filter_map(|process| process.pid).collect(),
             siblings: has_sibling.map(|writer| Digest::of(trace, siblings::view(writer))),
-            merged: writer.is_some_and(is_part).then(|| Digest::of(trace, merged::view)),
+            merged: writer.is_some_and(is_part).then(|| Digest::of(trace, merged::VIEW)),
             laps: laps::Counts::of(self.test, file, trace),
         };
         self.summaries.lock().unwrap_or_else(PoisonError::into_inner).push(summary);

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
-use super::digest::{Digest, Domain, Sum, View};
+use super::digest::{Digest, Domain, Sum, View, hash_text, sums_by};
 use super::records::{Mismatch, Side};
 use super::{Summary, Writer, skip_incomplete};
 use crate::checker::Test;
+use crate::model::{Process, Trace, TrackId};
 use crate::text::number;
 use crate::verdict::{Outcome, Verdict};
 
@@ -22,6 +23,8 @@ const LIBRARIES: [Domain; 6] = ["hip", "hsa", "rccl", "rocdecode", "rocjpeg", "r
 /// Every writer but CSV's, which has a file for each, writes these if any does.
 const ALWAYS_WRITTEN: [Domain; 4] = ["hip", "hsa", KERNELS, COPIES];
 
+/// In the order in which the export prefers them.
+const DEVICE_PLANES: [&str; 3] = ["/device:GPU:", "/device:TPU:", "/device:CUSTOM:"];
 /// The export leaves out the events whose names start so.
 const NOT_EXPORTED: [&str; 7] = [
     "MemoryAllocation",
@@ -34,16 +37,28 @@ const NOT_EXPORTED: [&str; 7] = [
 ];
 
 pub fn view(writer: Writer) -> View {
-    if writer >= Writer::XPlane { plane_view } else { rocm_view }
+    match writer {
+        Writer::XPlane | Writer::Chrome => View { label: plane_label, has_track: is_exported },
+        _ => View { label: rocm_label, has_track: |_, _| true },
+    }
+}
+
+/// The export holds the host's plane, and the planes of one kind of device.
+fn is_exported(trace: &Trace, track: TrackId) -> bool {
+    let plane = |process: &Process| trace.text(process.name).unwrap_or_default();
+    let devices = DEVICE_PLANES.iter().find(|start| trace.processes.iter().any(|it| plane(it).starts_with(*start)));
+    let own = trace.process_of(track).map_or("", |process| plane(&trace.processes[process.index()]));
+    (own == "/host:CPU" || devices.is_some_and(|start| own.starts_with(start)))
+        && !trace.track_title(track).starts_with("Async XLA Ops")
 }
 
 /// The export shows display names in place of names.
-fn plane_view<'a>(_: &str, name: &'a str) -> Option<(Domain, &'a str)> {
+fn plane_label<'a>(_: &str, name: &'a str) -> Option<(Domain, &'a str)> {
     (!NOT_EXPORTED.iter().any(|start| name.starts_with(start))).then_some((PLANES, ""))
 }
 
 /// Writers spell kernels, copies and markers in their own ways, so only calls are told apart by name.
-fn rocm_view<'a>(category: &str, name: &'a str) -> Option<(Domain, &'a str)> {
+fn rocm_label<'a>(category: &str, name: &'a str) -> Option<(Domain, &'a str)> {
     let category = category.to_ascii_lowercase();
     let category = category.strip_prefix("rocm_").unwrap_or(&category);
     let (first_word, is_api) = (category.split('_').next()?, category.contains("_api"));
@@ -55,9 +70,9 @@ fn rocm_view<'a>(category: &str, name: &'a str) -> Option<(Domain, &'a str)> {
     }
 }
 
-/// rocprofv3's Perfetto writer cuts kernels that overlap at their midpoint, and the export rounds picoseconds.
+/// Perfetto writers fit kernels and ranges that overlap onto one track, and the export rounds picoseconds.
 fn is_retimed(domain: &str, writers: [Writer; 2]) -> bool {
-    domain == PLANES || domain == KERNELS && writers.contains(&Writer::Perfetto)
+    domain == PLANES || [KERNELS, MARKERS].contains(&domain) && writers.contains(&Writer::Perfetto)
 }
 
 type Member<'a> = (&'a Summary<'a>, &'a Digest);
@@ -77,7 +92,7 @@ fn runs<'a>(summaries: &'a [Summary<'a>]) -> impl Iterator<Item = BTreeMap<Write
     for (member, (writer, (summary, digest))) in members.iter().enumerate() {
         // JAX names both files after their host, and an export that was cut short may keep no anchor.
         let host = summary.file.name.split_once(".xplane.pb").or(summary.file.name.split_once(".trace.json"));
-        let host = host.filter(|_| *writer >= Writer::XPlane).map(|(host, _)| super::digest::hash_text(host));
+        let host = host.filter(|_| *writer >= Writer::XPlane).map(|(host, _)| hash_text(host));
         for anchor in digest.parts.values().flat_map(|part| part.anchors()).chain(host) {
             let earlier = *holders.entry(anchor).or_insert(member);
             let (a, b) = (leader(&mut leaders, earlier), leader(&mut leaders, member));
@@ -110,12 +125,7 @@ pub fn check(test: &Test, summaries: &[Summary<'_>]) -> Vec<Verdict> {
 }
 
 fn by_domain<'a>(digests: impl IntoIterator<Item = &'a Digest>) -> BTreeMap<Domain, Sum> {
-    let mut sums: BTreeMap<Domain, Sum> = BTreeMap::new();
-    for (&(_, domain), part) in digests.into_iter().flat_map(|digest| &digest.parts) {
-        let sum = sums.entry(domain).or_default();
-        *sum = [*sum, part.sum].into_iter().sum();
-    }
-    sums
+    sums_by(digests, |(_, domain)| domain)
 }
 
 fn compare<'a>(test: &Test, sides: [(Writer, &[Member<'a>]); 2]) -> Option<Verdict> {

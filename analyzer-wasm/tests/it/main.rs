@@ -2,12 +2,16 @@
 #![cfg(test)]
 
 mod cuts;
+mod diagnosis;
+mod diff;
 mod expectations;
 mod foreign_harness;
 mod formats;
 mod json;
+mod learn;
 mod perfetto;
 mod perfetto_corpus;
+mod reconcile;
 mod rocpd;
 mod rocpd_rules;
 mod rules;

@@ -78,8 +78,12 @@ fn config(buffer_kb: u32, when_full: WhenFull) -> Result<Vec<u8>> {
     config.set_data_sources(|source: &mut TraceConfigDataSource| {
         source.set_config(|source: &mut DataSourceConfig| {
             source.set_name("track_event");
-            source.set_track_event_config(|events: &mut TrackEventConfig| {
-                events.set_enabled_categories("*");
+            source.set_track_event_config(|events: &mut TrackEventConfig| match std::env::var("TRACE_CATEGORIES") {
+                Ok(list) => {
+                    events.set_disabled_categories("*");
+                    list.split(',').for_each(|category| _ = events.set_enabled_categories(category));
+                }
+                Err(_) => _ = events.set_enabled_categories("*"),
             });
         });
     });

@@ -1,8 +1,7 @@
 //! Reads blocks on one thread and filters them on four others, traced by Perfetto's SDK.
 //!
-//! `TRACE_FILE` turns tracing on; `TRACE_BUFFER_KB` and `TRACE_FILL_POLICY` shape its buffer.
-//! Two flags plant faults that leave the exit code at 0:
-//! `--hang-uploader` leaves a thread inside a call at exit, and `--fast-checksum` replaces a call.
+//! `TRACE_FILE` turns tracing on; `TRACE_BUFFER_KB` and `TRACE_FILL_POLICY` shape its buffer, and
+//! `TRACE_CATEGORIES` limits what it records. A flag plants a [`Fault`].
 
 use std::env;
 use std::fs::File;
@@ -32,22 +31,53 @@ struct Block {
     samples: Vec<u32>,
 }
 
+/// All but the last two leave the exit code at 0.
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    /// A thread is still inside a call at exit.
+    HangUploader,
+    /// Another call replaces `checksum`.
+    FastChecksum,
+    /// `checksum` is one level deeper.
+    NestChecksum,
+    /// The trace is saved inside a region of the main thread.
+    SaveInRegion,
+    /// These end the program before its trace is saved.
+    Abort,
+    Hang,
+}
+
+const FLAGS: [(&str, Fault); 6] = [
+    ("--hang-uploader", Fault::HangUploader),
+    ("--fast-checksum", Fault::FastChecksum),
+    ("--nest-checksum", Fault::NestChecksum),
+    ("--save-in-region", Fault::SaveInRegion),
+    ("--abort", Fault::Abort),
+    ("--hang", Fault::Hang),
+];
+
 fn main() -> Result<()> {
-    let (mut hang_uploader, mut fast_checksum) = (false, false);
-    for flag in env::args().skip(1) {
-        match flag.as_str() {
-            "--hang-uploader" => hang_uploader = true,
-            "--fast-checksum" => fast_checksum = true,
-            _ => return Err("usage: pipeline [--hang-uploader] [--fast-checksum]".into()),
-        }
-    }
+    let usage = || format!("usage: pipeline [{}]", FLAGS.map(|flag| flag.0).join("] ["));
+    let fault = |given| FLAGS.iter().find(|flag| flag.0 == given).map(|flag| flag.1).ok_or_else(usage);
+    let faults = env::args().skip(1).map(fault).collect::<std::result::Result<Vec<_>, _>>()?;
     pipeline::init();
     perfetto_te_ns::register()?;
     let recording = start_recording()?;
-    upload_manifest(hang_uploader)?;
-    let checksum = run(fast_checksum)?;
+    upload_manifest(faults.contains(&Fault::HangUploader))?;
+    let checksum = run(&faults)?;
+    if faults.contains(&Fault::Abort) {
+        std::process::abort();
+    }
+    while faults.contains(&Fault::Hang) {
+        thread::park();
+    }
     println!("filtered {BLOCKS} blocks on {WORKERS} threads, checksum {checksum:08x}");
-    recording.map_or(Ok(()), Recording::save)
+    let save = || recording.map_or(Ok(()), Recording::save);
+    if faults.contains(&Fault::SaveInRegion) {
+        scoped_track_event!("io", "shut_down");
+        return save();
+    }
+    save()
 }
 
 fn start_recording() -> Result<Option<Recording>> {
@@ -82,7 +112,7 @@ fn upload_manifest(hangs: bool) -> Result<()> {
     Ok(())
 }
 
-fn run(fast_checksum: bool) -> Result<u32> {
+fn run(faults: &[Fault]) -> Result<u32> {
     scoped_track_event!("io", "run");
     let gauge = &TrackEventTrack::register_counter_track("blocks in flight", TrackEventTrack::process_track_uuid())?;
     thread::scope(|scope| {
@@ -90,7 +120,7 @@ fn run(fast_checksum: bool) -> Result<u32> {
         for index in 0..WORKERS {
             let (queue, blocks) = mpsc::sync_channel(4);
             let builder = thread::Builder::new().name(format!("worker-{index}"));
-            workers.push(builder.spawn_scoped(scope, move || work(blocks, gauge, fast_checksum))?);
+            workers.push(builder.spawn_scoped(scope, move || work(blocks, gauge, faults))?);
             queues.push(queue);
         }
         for (id, queue) in (1..=BLOCKS).zip(queues.iter().cycle()) {
@@ -112,7 +142,7 @@ fn read_block(id: u64) -> Block {
     Block { id, samples: (0..length).map(|index| ((index + id) * 2_654_435_761 % 65_521) as u32).collect() }
 }
 
-fn work(blocks: Receiver<Block>, gauge: &TrackEventTrack, fast_checksum: bool) -> u32 {
+fn work(blocks: Receiver<Block>, gauge: &TrackEventTrack, faults: &[Fault]) -> u32 {
     let mut total = 0;
     for Block { id, mut samples } in blocks {
         scoped_track_event!("compute", "filter_block", |event: &mut EventContext| {
@@ -122,7 +152,13 @@ fn work(blocks: Receiver<Block>, gauge: &TrackEventTrack, fast_checksum: bool) -
         for _ in 0..SMOOTHING_PASSES {
             smooth(&mut samples);
         }
-        total ^= if fast_checksum { checksum_fast(&samples) } else { checksum(&samples) };
+        let sum = if faults.contains(&Fault::FastChecksum) { checksum_fast } else { checksum };
+        total ^= if faults.contains(&Fault::NestChecksum) {
+            scoped_track_event!("compute", "verify");
+            sum(&samples)
+        } else {
+            sum(&samples)
+        };
         count_in_flight(gauge, -1);
     }
     total

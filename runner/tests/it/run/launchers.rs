@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use super::project::{PROGRAMS, Project, Ran};
 
-fn with_mpi(suite: &str) -> Project {
+pub fn with_mpi(suite: &str) -> Project {
     let settings = [
         ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
         ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),

@@ -1,6 +1,8 @@
 //! `run`, `list` and `doctor`, on stand-ins for rocprof-sys and on real processes and launchers.
 
 mod bad_suites;
+mod causes;
+mod comparing;
 mod environment;
 mod examples;
 mod facts;
