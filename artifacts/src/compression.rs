@@ -28,15 +28,17 @@ impl Compression {
         }
     }
 
-    /// Fails once the stream has grown past the expansion ratio or past `allowance`.
-    pub fn unpack(self, packed: Stream, allowance: u64) -> Stream {
+    /// Fails once the stream has grown `grace` bytes past the expansion ratio, or past `allowance`.
+    pub fn unpack(self, packed: Stream, grace: u64, allowance: u64) -> Stream {
         let input = buffered(packed).take(u64::MAX);
         match self {
-            Self::Gzip => Box::new(Limited { stream: Gzip(Some(GzDecoder::new(input))), produced: 0, allowance }),
+            Self::Gzip => {
+                Box::new(Limited { stream: Gzip(Some(GzDecoder::new(input))), produced: 0, grace, allowance })
+            }
             Self::Zstd => {
                 let mut decoder = FrameDecoder::new();
                 decoder.set_max_window_size(limits::ZSTD_WINDOW_BYTES);
-                Box::new(Limited { stream: Zstd { input, decoder, in_frame: false }, produced: 0, allowance })
+                Box::new(Limited { stream: Zstd { input, decoder, in_frame: false }, produced: 0, grace, allowance })
             }
         }
     }
@@ -56,6 +58,7 @@ trait Unpacker: Read {
 struct Limited<U> {
     stream: U,
     produced: u64,
+    grace: u64,
     allowance: u64,
 }
 
@@ -67,7 +70,7 @@ impl<U: Unpacker> Read for Limited<U> {
         let count = self.stream.read(buffer)?;
         self.produced += count as u64;
         let consumed = u64::MAX - self.stream.input().map_or(0, Input::limit);
-        if self.produced > self.allowance.min(limits::stream_allowance(consumed)) {
+        if self.produced > self.allowance.min(limits::allowance(consumed, self.grace)) {
             return Err(Limit::Expansion.into());
         }
         Ok(count)

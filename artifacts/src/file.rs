@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use crate::bundle::FileRecord;
 use crate::compression::{Compression, Stream, buffered};
 use crate::integrity::{Checked, Hasher, Integrity, Mismatch, Promise, drain};
-use crate::limits;
+use crate::limits::{self, Limit};
 use crate::source::{self, MemorySpill, Source, SourceReader, Spill};
 
 /// How a zip stores a member.
@@ -28,7 +28,7 @@ impl Method {
             Self::Stored => packed,
             Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(buffered(packed))),
             Self::Deflate64 => Box::new(deflate64::Deflate64Decoder::with_buffer(buffered(packed))),
-            Self::Zstd => Compression::Zstd.unpack(packed, u64::MAX),
+            Self::Zstd => Compression::Zstd.unpack(packed, limits::STREAM_GRACE_BYTES, u64::MAX),
         })
     }
 }
@@ -42,6 +42,9 @@ pub struct File {
     pub(crate) promise: Promise,
     /// This file's share of the expansion limit.
     pub(crate) allowance: u64,
+    grace: u64,
+    /// How many bytes of the input, as the user gave it, this file accounts for.
+    pub(crate) input_share: u64,
     integrity: Integrity,
     pub(crate) spill: Arc<dyn Spill>,
     /// Weak, so that the spilled copies of thousands of ranks do not pile up.
@@ -73,8 +76,24 @@ impl File {
     }
 
     pub(crate) fn member(path: String, data: Arc<dyn Source>, method: Method, promise: Promise) -> Self {
-        let (allowance, spill) = (limits::total_allowance(data.size()), Arc::new(MemorySpill));
-        Self { path, data, method, promise, allowance, integrity: Arc::default(), spill, spilled: Arc::default() }
+        Self {
+            allowance: limits::allowance(data.size(), limits::TOTAL_GRACE_BYTES),
+            grace: limits::STREAM_GRACE_BYTES,
+            input_share: data.size(),
+            path,
+            data,
+            method,
+            promise,
+            integrity: Arc::default(),
+            spill: Arc::new(MemorySpill),
+            spilled: Arc::default(),
+        }
+    }
+
+    /// The same file, held to the lower expansion limit of content that is kept in memory.
+    pub fn for_decoding(&self) -> Self {
+        let grace = limits::DECODED_GRACE_BYTES;
+        Self { allowance: self.allowance.min(limits::allowance(self.input_share, grace)), grace, ..self.clone() }
     }
 
     /// The same file under another path.
@@ -119,12 +138,15 @@ impl File {
     pub fn open(&self) -> io::Result<Box<dyn Read + Send>> {
         let (compression, raw) = self.open_with_compression()?;
         Ok(match compression {
-            Some(compression) => compression.unpack(raw, self.allowance),
+            Some(compression) => compression.unpack(raw, self.grace, self.allowance),
             None => raw,
         })
     }
 
     fn open_with_compression(&self) -> io::Result<(Option<Compression>, Stream)> {
+        if self.size() > self.allowance {
+            return Err(Limit::Expansion.into());
+        }
         let mut raw = self.open_raw()?;
         let mut magic = Vec::with_capacity(Compression::MAGIC_BYTES);
         raw.by_ref().take(self.size().min(Compression::MAGIC_BYTES as u64)).read_to_end(&mut magic)?;

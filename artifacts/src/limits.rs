@@ -4,11 +4,12 @@ use std::io;
 
 const MIB: u64 = 1 << 20;
 
-/// How many times its size an input may grow when unpacked. Traces reach about 50, and a log
-/// that repeats one line about 300.
-pub const EXPANSION_RATIO: u64 = 400;
-/// What one compressed stream may grow by beyond that ratio.
-pub const STREAM_GRACE_BYTES: u64 = 256 * MIB;
+/// How many times its size an input may grow when unpacked. Traces reach about 50.
+pub const EXPANSION_RATIO: u64 = 200;
+/// What one compressed stream may grow by beyond that ratio. A log that repeats one line needs it.
+pub const STREAM_GRACE_BYTES: u64 = 512 * MIB;
+/// The same for a file that is decoded, and so takes memory.
+pub const DECODED_GRACE_BYTES: u64 = 32 * MIB;
 /// What all the inputs together, through every layer, may grow by beyond that ratio.
 pub const TOTAL_GRACE_BYTES: u64 = 2048 * MIB;
 /// Archives inside archives.
@@ -52,12 +53,7 @@ impl From<Limit> for io::Error {
     }
 }
 
-/// The most that `packed` bytes of one stream may unpack to.
-pub(crate) fn stream_allowance(packed: u64) -> u64 {
-    packed.saturating_mul(EXPANSION_RATIO).saturating_add(STREAM_GRACE_BYTES)
-}
-
-/// The most that inputs of `size` bytes may unpack to.
-pub(crate) fn total_allowance(size: u64) -> u64 {
-    size.saturating_mul(EXPANSION_RATIO).saturating_add(TOTAL_GRACE_BYTES)
+/// The most that `packed` bytes may unpack to.
+pub(crate) fn allowance(packed: u64, grace: u64) -> u64 {
+    packed.saturating_mul(EXPANSION_RATIO).saturating_add(grace)
 }

@@ -64,6 +64,13 @@ impl Artifact {
     }
 }
 
+impl TestFile {
+    pub(super) fn recognised(name: &str, file: &File) -> Self {
+        let format = formats::recognise(file);
+        Self { name: name.to_owned(), file: if format.is_some() { file.for_decoding() } else { file.clone() }, format }
+    }
+}
+
 impl Test {
     /// `facts` and `rule_files` are the plan's.
     pub fn of_bundle(
@@ -76,11 +83,7 @@ impl Test {
         let name = planned.name.clone();
         let unreadable = |source| ArtifactError::Rules { test: name.clone(), source };
         let rules = Option::<Rules>::deserialize(&planned.rules).map_err(unreadable)?.unwrap_or_default();
-        let output = |file: &File| TestFile {
-            name: file.path()[OUTPUT_FOLDER.len() + 1..].to_owned(),
-            file: file.clone(),
-            format: formats::recognise(file),
-        };
+        let output = |file: &File| TestFile::recognised(&file.path()[OUTPUT_FOLDER.len() + 1..], file);
         let outputs = files.below(&format!("{OUTPUT_FOLDER}/")).iter().map(output).collect();
         let log = |file: &File| {
             let phase = file.path()[LOGS_FOLDER.len() + 1..].strip_suffix(".log")?;

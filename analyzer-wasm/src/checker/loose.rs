@@ -9,16 +9,13 @@ use tracevet_artifacts::{File, FileTree, split_path};
 use super::harness::{self, Foreign};
 use super::storage::Storage;
 use super::{Options, Test, TestFile};
-use crate::formats;
 use crate::profiler_log;
 use crate::rules::Rules;
 
 /// Returns the tests, and the files that are in none.
 pub fn tests(tree: FileTree, options: &Options) -> (Vec<Test>, Vec<File>) {
     let tree = Arc::new(tree);
-    let recognise =
-        |file: &File| TestFile { name: file.path().to_owned(), file: file.clone(), format: formats::recognise(file) };
-    let mut files: Vec<TestFile> = tree.files().iter().map(recognise).collect();
+    let mut files: Vec<TestFile> = tree.files().iter().map(|file| TestFile::recognised(file.path(), file)).collect();
     let foreign = harness::take_tests(&mut files, &tree);
 
     let mut claimed: BTreeMap<String, Vec<TestFile>> =

@@ -110,6 +110,6 @@ fn readable_size(data: &Arc<dyn Source>, method: Method) -> io::Result<u64> {
     if method == Method::Stored {
         return Ok(data.size());
     }
-    let past_limit = limits::stream_allowance(data.size()).saturating_add(1);
+    let past_limit = limits::allowance(data.size(), limits::STREAM_GRACE_BYTES).saturating_add(1);
     Ok(drain(io::Read::take(method.unpack(data)?, past_limit), &mut io::sink()).0)
 }

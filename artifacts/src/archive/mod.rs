@@ -49,7 +49,7 @@ struct Members {
 
 impl Members {
     fn add(&mut self, file: File) -> io::Result<()> {
-        if file.size() > limits::stream_allowance(file.data.size()) {
+        if file.size() > limits::allowance(file.data.size(), limits::STREAM_GRACE_BYTES) {
             return Err(Limit::Expansion.into());
         }
         self.files.push(file);
@@ -110,7 +110,7 @@ pub(crate) fn with_distinct_paths(files: Vec<File>) -> FileTree {
 }
 
 pub(crate) fn unwrap(files: Vec<File>, spill: Arc<dyn Spill>) -> Result<FileTree, OpenError> {
-    let allowance = limits::total_allowance(total_size(&files));
+    let allowance = limits::allowance(total_size(&files), limits::TOTAL_GRACE_BYTES);
     let mut opener = Opener { spill, files: Vec::new(), links: Vec::new(), damage: Vec::new(), members_seen: 0 };
     opener.add_all(files, allowance, 0)?;
     Ok(FileTree::from_files(opener.files).with_damage(opener.damage).with_links(opener.links))
@@ -118,6 +118,11 @@ pub(crate) fn unwrap(files: Vec<File>, spill: Arc<dyn Spill>) -> Result<FileTree
 
 fn total_size(files: &[File]) -> u64 {
     files.iter().fold(0, |total, file| total.saturating_add(file.size()))
+}
+
+/// What falls to `part` when `amount` is shared out over `whole`.
+fn share(amount: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
 }
 
 struct Opener {
@@ -141,8 +146,8 @@ impl Opener {
         for file in wanted {
             let mut file = file.spilling_to(self.spill.clone());
             // Half goes by size, for large files, and half evenly, for small ones that pack well.
-            let by_size = u128::from(half_spare) * u128::from(file.size()) / u128::from(total.max(1));
-            file.allowance = file.size().saturating_add(by_size as u64).saturating_add(half_spare / count);
+            let by_size = share(half_spare, file.size(), total);
+            file.allowance = file.size().saturating_add(by_size).saturating_add(half_spare / count);
             let kind = if roots.holds_in_tests(file.path()) { None } else { Kind::of(&file) };
             match kind {
                 Some(kind) => self.add_archive(file, kind, depth)?,
@@ -165,7 +170,7 @@ impl Opener {
         let members = match kind {
             Kind::Zip => zip::members(&content),
             Kind::Tar => tar::members(&content),
-            Kind::Compressed => return self.add_all(vec![File::new(path, content)], archive.allowance, depth + 1),
+            Kind::Compressed => return self.add_inside(&archive, vec![File::new(path, content)], depth),
             Kind::Page => match page::embedded(&content).map_err(error)? {
                 Some(bundle) => self.spill_readable(path, bundle).and_then(|bundle| zip::members(&bundle)),
                 None => {
@@ -186,7 +191,13 @@ impl Opener {
         self.damage.extend(damage.map(|(offset, message)| Damage { archive: path.to_owned(), offset, message }));
         self.links.extend(members.links.iter().map(|link| format!("{path}/{link}")));
         let files = members.files.into_iter().map(|file| file.renamed(format!("{path}/{}", file.path())));
-        self.add_all(files.collect(), archive.allowance, depth + 1)
+        self.add_inside(&archive, files.collect(), depth)
+    }
+
+    fn add_inside(&mut self, archive: &File, mut files: Vec<File>, depth: usize) -> Result<(), OpenError> {
+        let stored = files.iter().fold(0, |total: u64, file| total.saturating_add(file.data.size()));
+        files.iter_mut().for_each(|file| file.input_share = share(archive.input_share, file.data.size(), stored));
+        self.add_all(files, archive.allowance, depth + 1)
     }
 
     /// Keeps what comes before any damage.

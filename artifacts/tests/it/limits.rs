@@ -46,7 +46,7 @@ fn a_gzip_bomb_stops_at_the_expansion_limit() {
             Err(error) => break error,
         }
     };
-    assert!(error.to_string().contains("expansion limit") && total < 512 << 20, "{error} after {total}");
+    assert!(error.to_string().contains("expansion limit") && total < 700 << 20, "{error} after {total}");
 }
 
 #[test]
@@ -88,6 +88,6 @@ fn our_own_zip_stays_within_the_expansion_limit_and_suits_unzip() {
     finish_test(&folder, &plan.tests[0], &[("zeros", &zeros), ("mixed", &mixed)]);
     folder.write_zip(&folder.read().unwrap()).unwrap();
 
-    shell(scratch.path(), "unzip -tq bundle.zip; zipinfo -l bundle.zip '*zeros' | awk '{ exit $4 / $6 > 400 }'");
+    shell(scratch.path(), "unzip -tq bundle.zip; zipinfo -l bundle.zip '*zeros' | awk '{ exit $4 / $6 > 200 }'");
     assert!(intact_tests(&find(scratch.path().join("bundle.zip")))["large"]["output/mixed"] == mixed);
 }

@@ -32,6 +32,18 @@ out.write(inner)";
 }
 
 #[test]
+fn a_bomb_of_valid_events_stops_before_it_fills_the_memory() {
+    let events =
+        r#"events = b'{"ph": "X", "pid": 1, "tid": 1, "ts": 1, "dur": 0},' * 10**5; start = b'{"traceEvents": ['"#;
+    for pack in [
+        "out.write(gzip.compress(start) + gzip.compress(events) * 1000)",
+        "with zipfile.ZipFile(out, 'w', zipfile.ZIP_DEFLATED) as z: z.writestr('trace', start + events * 25)",
+    ] {
+        assert!(refusal(&format!("{events}\n{pack}"), "input", 1).contains("expansion limit"), "{pack}");
+    }
+}
+
+#[test]
 fn a_million_levels_of_nesting_are_refused() {
     for start in [r#"{"traceEvents": [{"ph": "X", "args": {"a": "#, r#"{"rocprofiler-sdk-tool": [{"metadata": "#] {
         assert!(refusal(&format!("out.write(b'{start}' + b'[' * 10**6)"), "input", 1).contains("limit"), "{start}");
@@ -42,6 +54,6 @@ fn a_million_levels_of_nesting_are_refused() {
     refusal(
         "open('tracevet-plan.json', 'w').write('{\"format\": 1, \"facts\": {\"a\": ' + '[' * 10**6)",
         "tracevet-plan.json",
-        1,
+        2,
     );
 }

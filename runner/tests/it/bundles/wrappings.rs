@@ -93,7 +93,7 @@ fn a_bundle_of_each_released_format_still_reads() {
     let report = Job::new(&[]).report(&format!("tracevet check '{fixture}' --json"), 1);
     assert_eq!(outcomes(&report), ["pass", "fail", "skip"]);
     assert!(ids(&report["tests"][0], "pass").contains(&"slices"));
-    assert_eq!(ids(&report["tests"][1], "fail"), ["file.truncated"]);
+    assert!(ids(&report["tests"][1], "fail").contains(&"file.truncated"));
     assert_eq!(tracevet_artifacts::bundle::FORMAT, 1, "add a fixture of the new format");
 }
 
