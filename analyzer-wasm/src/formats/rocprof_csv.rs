@@ -105,7 +105,10 @@ fn decode(input: Input<'_>) -> Trace {
         }
         match read {
             Ok(false) => break,
-            Ok(true) if record.iter().all(|field| field.trim_ascii().is_empty()) => {}
+            // One empty field is no blank line, but a row that was cut after its first quote.
+            Ok(true)
+                if (record.len() > 1 || !record.as_slice().is_empty())
+                    && record.iter().all(|field| field.trim_ascii().is_empty()) => {}
             Ok(true) => {
                 let problem = rows.add(&record, &mut trace).err();
                 fault = problem.map(|problem| (record.len() < header.len(), row_evidence(&record, &problem)));

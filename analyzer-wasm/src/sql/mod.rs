@@ -185,7 +185,7 @@ impl Session {
         }
         let message = match error {
             _ if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => {
-                format!("the query passed the limit of {} steps", number(self.sandbox.step_limit))
+                format!("the query passed the limit of {} steps, or of their time", number(self.sandbox.step_limit))
             }
             rusqlite::Error::MultipleStatement => "give one statement at a time".to_owned(),
             rusqlite::Error::SqlInputError { msg, .. } => msg,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use rusqlite::Connection;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -12,8 +13,12 @@ pub const ONLY_SELECT: &str = "a query may only read: give one SELECT statement"
 const BASE_STEPS: u64 = 150_000_000;
 /// Room for a join of several tables on every record.
 const STEPS_PER_RECORD: u64 = 300;
-const STEPS_PER_CALLBACK: u16 = 10_000;
-const MAX_VALUE_BYTES: i32 = 64 << 20;
+const STEPS_PER_CALLBACK: u16 = 1_000;
+/// One step may copy megabytes, so processor time is limited too, to several times what all the
+/// steps usually take. An endless query gets the same verdict whichever limit stops it.
+const BASE_TIME: Duration = Duration::from_secs(6);
+const TIME_PER_RECORD_US: u64 = 20;
+const MAX_VALUE_BYTES: i32 = 16 << 20;
 
 /// Their answers depend on the clock, on chance or on the build.
 const HOST_FUNCTIONS: &str = "random randomblob date time datetime julianday unixepoch strftime timediff current_date \
@@ -22,6 +27,7 @@ const HOST_FUNCTIONS: &str = "random randomblob date time datetime julianday uni
 #[derive(Default)]
 struct State {
     steps: u64,
+    started: Option<Duration>,
     /// Each table and column that the statement reads.
     reads: BTreeSet<(String, String)>,
     refusal: Option<String>,
@@ -36,6 +42,7 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn install(connection: &mut Connection, records: u64) -> rusqlite::Result<Self> {
         let step_limit = records.saturating_mul(STEPS_PER_RECORD).saturating_add(BASE_STEPS);
+        let time_limit = BASE_TIME + Duration::from_micros(records.saturating_mul(TIME_PER_RECORD_US));
         let sandbox = Self { step_limit, state: Arc::default() };
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
@@ -43,7 +50,8 @@ impl Sandbox {
         let count_steps = move || {
             let mut state = counter.state();
             state.steps += u64::from(STEPS_PER_CALLBACK);
-            state.steps > step_limit
+            let spent = processor_time().map(|now| now.saturating_sub(*state.started.get_or_insert(now)));
+            state.steps > step_limit || spent > Some(time_limit)
         };
         connection.progress_handler(STEPS_PER_CALLBACK.into(), Some(count_steps))?;
         connection.authorizer(Some(move |context: AuthContext<'_>| guard.authorize(context.action)))?;
@@ -91,4 +99,15 @@ impl Sandbox {
     pub fn reads(&self) -> BTreeSet<(String, String)> {
         self.state().reads.clone()
     }
+}
+
+#[cfg(unix)]
+fn processor_time() -> Option<Duration> {
+    nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok().map(Duration::from)
+}
+
+/// In the browser, the user can cancel instead.
+#[cfg(not(unix))]
+fn processor_time() -> Option<Duration> {
+    None
 }

@@ -70,6 +70,13 @@ fn no_cut_of_a_database_passes_and_no_change_panics() {
 }
 
 #[test]
+fn a_csv_file_that_is_cut_after_a_rows_first_quote_fails() {
+    let cut = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\nHIP,a,1,1,1,5,9\n\"";
+    assert_eq!(check(&[("api.csv", cut.trim_end_matches('"').as_bytes())], "").outcome, Status::Pass);
+    assert_eq!(check(&[("api.csv", cut.as_bytes())], "").outcome, Status::Fail);
+}
+
+#[test]
 #[ignore = "needs the shared corpus"]
 fn no_cut_of_a_real_file_passes_and_no_change_panics() {
     let corpus = FileTree::from_paths(&[shared("corpus")]).unwrap();

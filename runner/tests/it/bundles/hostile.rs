@@ -44,6 +44,13 @@ fn a_bomb_of_valid_events_stops_before_it_fills_the_memory() {
 }
 
 #[test]
+fn endless_sql_is_stopped_however_costly_its_steps() {
+    let rules = "out.write(b\"[[check]]\\nsql = 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) \
+        SELECT i FROM n WHERE length(hex(zeroblob(1000000 + i % 2))) < 0'\")";
+    assert!(refusal(rules, "trace.json --rules input", 1).contains("passed the limit"));
+}
+
+#[test]
 fn a_million_levels_of_nesting_are_refused() {
     for start in [r#"{"traceEvents": [{"ph": "X", "args": {"a": "#, r#"{"rocprofiler-sdk-tool": [{"metadata": "#] {
         assert!(refusal(&format!("out.write(b'{start}' + b'[' * 10**6)"), "input", 1).contains("limit"), "{start}");
