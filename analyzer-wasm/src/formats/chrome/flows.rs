@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 
 use super::collect::LaneKey;
 use super::event::Key;
+use super::pair::MAX_SEARCH_DEPTH;
 use crate::model::{Flow, LabelId, Ns, SliceId, Trace, TrackId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -79,7 +80,7 @@ fn bind(step: &FlowStep, track: TrackId, trace: &Trace) -> Option<SliceId> {
             let latest = (rows.start..first_row_not(&|start| start <= step.ts)).next_back().map(SliceId);
             let holds = |slice: &SliceId| slices.end(*slice).is_none_or(|end| end >= step.ts);
             // rocprof rounds times down to microseconds, which can put the event just past its slice.
-            std::iter::successors(latest, |&slice| slices.parent(slice)).find(holds).or(latest)
+            std::iter::successors(latest, |&slice| slices.parent(slice)).take(MAX_SEARCH_DEPTH).find(holds).or(latest)
         }
     }
 }

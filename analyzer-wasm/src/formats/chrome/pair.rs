@@ -5,8 +5,8 @@ use crate::model::{ArgSpan, LabelId, NewSlice, Ns, SliceId, Span, Trace};
 use crate::text::number;
 use crate::verdict::Evidence;
 
-/// How many open slices an end is compared with, innermost first. Perfetto holds 512 in all.
-const MAX_SEARCH_DEPTH: usize = 1024;
+/// How many slices around an end or a flow event are searched, innermost first. Perfetto nests 512 at most.
+pub const MAX_SEARCH_DEPTH: usize = 1024;
 
 /// uftrace writes the end of a context switch whose begin was a pre-emption.
 const SCHEDULE: &str = "linux:schedule";
