@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::Context;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 use tracevet_analyzer::rules::{self, LoadError};
 use tracevet_analyzer::text::nearest;
 
@@ -86,9 +86,10 @@ impl Origin {
         LoadError::new(&self.document.name, message).at(self.document.text, span).into()
     }
 
-    /// An error from deserialising a part of this document.
-    pub fn decode_error(&self, error: &toml::de::Error) -> anyhow::Error {
-        LoadError::of_toml(&self.document.name, self.document.text, error).into()
+    /// Reads a part of this document.
+    pub fn decode<T: DeserializeOwned>(&self, part: Spanned<DeValue<'_>>) -> anyhow::Result<T> {
+        let decoded = T::deserialize(ValueDeserializer::from(part));
+        Ok(decoded.map_err(|error| LoadError::of_toml(&self.document.name, self.document.text, &error))?)
     }
 }
 

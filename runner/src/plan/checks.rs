@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::Deserialize;
 use toml::Spanned;
-use toml::de::{DeValue, ValueDeserializer};
+use toml::de::DeValue;
 use tracevet_analyzer::expect::rocpd_rules::RuleFile;
 use tracevet_analyzer::rules::{Check, LoadError, Waiver, When};
 
@@ -63,8 +62,7 @@ impl<'a> Checks<'a> {
         if !filler.is_whole {
             return Ok(None);
         }
-        let check = <Check as Deserialize>::deserialize(ValueDeserializer::from(value))
-            .map_err(|error| origin.decode_error(&error))?;
+        let check: Check = origin.decode(value)?;
         if filler.filled == 0 {
             self.known.insert(key, check.clone());
         }

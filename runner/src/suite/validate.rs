@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Component, Path};
 use std::rc::Rc;
 
-use tracevet_analyzer::rules::When;
+use toml::de::DeValue;
+use tracevet_analyzer::rules::{Check, When};
 use tracevet_analyzer::text::nearest;
 
 use super::{Layer, Placed, Test};
@@ -58,6 +59,12 @@ pub fn layer(layer: &Layer, origin: &Origin, role: Role) -> anyhow::Result<()> {
         let is_vacuous = failure.r#match.iter().all(|pattern| pattern.is_match(b""));
         refuse(is_vacuous, "expect_failure", "`match` must name the error that the program prints")?;
     }
+    // A check is read when its test is planned, and one in an override may never be on this host.
+    for check in (0..layer.check.len()).filter(|_| role == Role::Override).map(|index| origin.at("check").at(index)) {
+        if let Some(value) = check.value().filter(|value| !has_braces(value.get_ref())) {
+            check.decode::<Check>(value.clone())?;
+        }
+    }
     for name in layer.write.keys() {
         if name.is_empty() || !Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(origin.at("write").at(name).error("a file to write must be a path below the output folder"));
@@ -66,6 +73,16 @@ pub fn layer(layer: &Layer, origin: &Origin, role: Role) -> anyhow::Result<()> {
     match layer.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
         Some(name) => Err(origin.at("env").at(name).error("this cannot be the name of a variable")),
         None => Ok(()),
+    }
+}
+
+/// Whether it may hold a placeholder.
+fn has_braces(value: &DeValue<'_>) -> bool {
+    match value {
+        DeValue::String(text) => text.contains('{'),
+        DeValue::Array(items) => items.iter().any(|item| has_braces(item.get_ref())),
+        DeValue::Table(table) => table.values().any(|item| has_braces(item.get_ref())),
+        _ => false,
     }
 }
 

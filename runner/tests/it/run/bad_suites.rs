@@ -27,6 +27,7 @@ fn each_mistake_is_shown_on_its_line_before_anything_runs() {
         ("matrix.n = []", "needs a value"),
         ("override = [{ modes = 'samplng', tags = 'x' }]", "did you mean `sampling`?"),
         ("override = [{ modes = 'causal', requires.gpus = 1 }]", "did you mean `gpu`?"),
+        ("override = [{ when.gpu = 99, check = [{ fils.glob = 'x' }] }]", "did you mean `files`?"),
         ("override = [{ when.dokcer = true }]", "did you mean `docker`?"),
         ("expect_failure = { match = 'x' }", "with `exit` or `signal`"),
         ("expect_failure = { exit = 0, match = 'x' }", "is no failure"),
