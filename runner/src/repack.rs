@@ -47,7 +47,7 @@ pub fn repack(
     let mut bundles = contents.bundles.clone();
     let mut report = Progress::check(&Artifact::of(contents)?);
     store_verdicts(&report, &mut bundles)?;
-    let mut bundles = folder.write_zip(&bundles)?;
+    let mut bundles = folder.write_zip(bundles)?;
     // A cut file or an unfinished test reads a little differently once it is packed again.
     let is_whole = |test: &BundledTest| test.record.is_some();
     if !report.checks.is_empty() || !bundles.iter().flat_map(|bundle| &bundle.tests).all(is_whole) {

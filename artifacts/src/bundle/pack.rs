@@ -43,9 +43,13 @@ pub fn embed(
     is_urgent: impl Fn(&BundledTest) -> bool,
     budget: u64,
 ) -> io::Result<()> {
-    let mut bundles = bundles.to_vec();
-    let mut tests: Vec<&mut BundledTest> = bundles.iter_mut().flat_map(|bundle| &mut bundle.tests).collect();
-    tests.sort_by_key(|test| !is_urgent(test));
+    let mut order: Vec<(usize, usize, &BundledTest)> = Vec::new();
+    for (part, bundle) in bundles.iter().enumerate() {
+        order.extend(bundle.tests.iter().enumerate().map(|(index, test)| (part, index, test)));
+    }
+    order.sort_by_key(|(.., test)| !is_urgent(test));
+    // They are copied only if a test has to be cut down.
+    let mut bundles = std::borrow::Cow::Borrowed(bundles);
     // Base64 takes four bytes for three.
     let mut room = budget / 4 * 3;
     let mut take_room = |files: &[File]| {
@@ -53,11 +57,12 @@ pub fn embed(
         let size = files.iter().map(|file| file.data.size() + HEADER_BYTES).sum();
         room.checked_sub(size).inspect(|left| room = *left).is_some()
     };
-    for test in tests {
-        let Some(record) = &mut test.record else { continue };
-        if take_room(test.files.files()) {
+    for (part, index, test) in order {
+        if test.record.is_none() || take_room(test.files.files()) {
             continue;
         }
+        let test = &mut bundles.to_mut()[part].tests[index];
+        let Some(record) = &mut test.record else { continue };
         let logs = test.files.below(&format!("{LOGS_FOLDER}/"));
         test.files = FileTree::from_files(if take_room(logs) { logs.to_vec() } else { Vec::new() });
         record.files.retain(|file| test.files.get(&file.path).is_some());

@@ -14,6 +14,8 @@ use crate::{File, SourceReader, limits};
 
 const CHUNK_BYTES: usize = 1 << 20;
 const BATCH_BYTES: usize = 16 * CHUNK_BYTES;
+/// Thousands of small members would each leave their scraps in the heaps of the threads.
+const BATCH_CHUNKS: usize = 256;
 /// The fastest that stays within a seventh of the size that `zip` reaches on JSON.
 const LEVEL: u32 = 3;
 /// Its fixed Huffman codes shrink nothing more than 160 times.
@@ -90,7 +92,7 @@ impl<I: Iterator<Item = io::Result<File>>> Chunks<I> {
         let (mut batch, mut size) = (Vec::new(), 0);
         while size < BATCH_BYTES {
             let Some(chunk) = self.next()? else { break };
-            size += chunk.bytes.len().max(4096);
+            size += chunk.bytes.len().max(BATCH_BYTES / BATCH_CHUNKS);
             batch.push(chunk);
         }
         Ok(batch)

@@ -143,7 +143,8 @@ impl OutputFolder {
 
     /// Writes `bundles` as `bundle.zip` and returns them as read from it. Another run that lies
     /// unpacked in the folder is then removed, since it would hide the zip.
-    pub fn write_zip(&self, bundles: &[Bundle]) -> Result<Vec<Bundle>, WriteError> {
+    pub fn write_zip(&self, given: impl AsRef<[Bundle]>) -> Result<Vec<Bundle>, WriteError> {
+        let bundles = given.as_ref();
         let write = |file: &fs::File| bundle::write_zip(bundles, file).and_then(|()| file.sync_data());
         write_atomically(&self.path.join(BUNDLE_FILE), write)?;
         match (self.stored_plan(), bundles) {
@@ -155,6 +156,8 @@ impl OutputFolder {
                 remove(&self.path.join(PLAN_FILE))?;
             }
         }
+        // Bundles that were handed over make room for their copies.
+        drop(given);
         Ok(bundle::find(&self.open_zip()?)?.bundles)
     }
 

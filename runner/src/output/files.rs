@@ -23,7 +23,7 @@ impl Artifacts<'_> {
         folder.write_file(JUNIT_FILE, |out| junit::write(out, report))?;
         folder.write_file(SUMMARY_FILE, |out| out.write_all(markdown::render(report).as_bytes()))?;
         let bundles = match self {
-            Self::OfRun(_) => folder.write_zip(&folder.read()?)?,
+            Self::OfRun(_) => folder.write_zip(folder.read()?)?,
             Self::OfZip(_, bundles) => bundles,
         };
         folder.write_file(PAGE_FILE, |out| html::write_report(out, report, &bundles).map_err(io::Error::other))?;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde_json::Value;
 use tracevet_analyzer::rules::When;
 use tracevet_artifacts::bundle::Facts;
+use unicode_normalization::UnicodeNormalization;
 
 use super::file::Axis;
 use super::{Placed, Test, strongest, validate};
@@ -161,6 +162,8 @@ fn combinations(layers: &[Rc<Placed>], host: &Host) -> anyhow::Result<Vec<Combin
 
 /// Lower case, with each run of anything but letters, digits and dots as one hyphen.
 fn slug(text: &str) -> String {
+    // An editor on macOS may write an accent as a character of its own.
+    let text: String = text.nfc().collect();
     let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '.').filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("-").to_lowercase()
 }
