@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::expect::call::Call;
-use crate::formats::FORMATS;
+use crate::formats::{FORMATS, harness};
 use crate::health::Rule;
 use crate::rules::Check;
 use crate::{checker, profiler_log, reconcile, run_checks};
@@ -19,11 +19,13 @@ pub struct RuleEntry {
 /// Sorted by id.
 pub fn rules() -> Vec<RuleEntry> {
     let waivers: &[&Rule] = &[&checker::UNUSED_WAIVER];
+    let harnesses: &[&Rule] = &[&harness::TEST_PASSED];
     let others = [
         ("runs", run_checks::RULES),
         ("logs", profiler_log::RULES),
         ("several files", reconcile::RULES),
         ("artifacts", checker::BUNDLE_RULES),
+        ("other harnesses", harnesses),
         ("waivers", waivers),
         ("checks that call it", Call::RULES),
     ];
