@@ -102,11 +102,18 @@ impl Secrets {
         let name = String::from_utf8_lossy(&text[name_range.clone()]);
         let (Some(likelihood), Some(separator)) = (likelihood(&name), PATTERNS.separator.find(rest)) else { return };
         let start = name_range.end + separator.end();
-        let value = start..start + value_length(&text[start..], separator.as_bytes());
-        if is_credential(&name, likelihood, separator.as_bytes(), &text[value.clone()]) {
-            let context = &text[name_range.start..value.end];
-            let name = name.trim_start_matches('-');
-            self.add_in_context(name, context, start - name_range.start..context.len(), likelihood);
+        let (separator, before) = (separator.as_bytes(), &text[..name_range.start]);
+        let opens_string = |text: &[u8]| text.ends_with(b"\"") && !text.ends_with(b"\\\"");
+        let starts_entry = matches!(before.last(), None | Some(b'\n' | 0)) || opens_string(before);
+        let stands_alone = separator == b"=" && starts_entry || opens_string(separator);
+        let lengths =
+            [Some(value_length(&text[start..], separator)), stands_alone.then(|| entry_length(&text[start..]))];
+        for end in lengths.into_iter().flatten().map(|length| start + length) {
+            if is_credential(&name, likelihood, separator, &text[start..end]) {
+                let (context, hidden) =
+                    (&text[name_range.start..end], start - name_range.start..end - name_range.start);
+                self.add_in_context(name.trim_start_matches('-'), context, hidden, likelihood);
+            }
         }
     }
 }
@@ -127,6 +134,20 @@ fn value_length(text: &[u8], separator: &[u8]) -> usize {
     let is_quoted = matches!(separator.last(), Some(b'"' | b'\''));
     let ends: &[u8] = if is_quoted { b"\"'\\<&," } else { b"\"'\\<&, ;>)]}" };
     text.iter().take_while(|byte| !byte.is_ascii_control() && !ends.contains(byte)).count()
+}
+
+/// The same where a line or a string holds only this value, which may then have any punctuation.
+fn entry_length(text: &[u8]) -> usize {
+    let mut rest = text;
+    loop {
+        rest = match rest {
+            [b'\\', b'"' | b'\\' | b'/', after @ ..] => after,
+            [b'"' | b'\\', ..] | [b'<', b'/', ..] | [b']', b']', b'>', ..] => break,
+            [byte, after @ ..] if byte.is_ascii_graphic() || !byte.is_ascii() => after,
+            _ => break,
+        };
+    }
+    text.len() - rest.len()
 }
 
 /// Programs print `token=42` and `KEY: name` too, so the less a text looks like a dump of the

@@ -57,6 +57,18 @@ fn credentials_that_we_were_not_told_of_are_found() {
 }
 
 #[test]
+fn a_password_with_punctuation_is_masked_whole_and_its_document_stays_valid() {
+    for (text, expected) in [
+        ("A=1\nDB_PASSWORD=a;b,c&d)e'f\nB=2", "A=1\nDB_PASSWORD=xxxxxxxxxxx\nB=2"),
+        (r#"["DB_PASSWORD=a;b\"c,d\\","B=2"]"#, r#"["DB_PASSWORD=xxxxxxxxxx","B=2"]"#),
+        (r#"{"DB_PASSWORD":"a,b<c&d","B":2}"#, r#"{"DB_PASSWORD":"xxxxxxx","B":2}"#),
+        ("<out>\nDB_PASSWORD=a&amp;b</out>", "<out>\nDB_PASSWORD=xxxxxxx</out>"),
+    ] {
+        assert_eq!(masked(&[], text), expected);
+    }
+}
+
+#[test]
 fn ordinary_output_is_left_alone() {
     let text = r#"PASS: test_transpose_1024x1024 token=42 next_token=hello_world MAX_TOKENS=4096 SORT_KEY=duration
 {"EOS_TOKEN": 50256, "key": "kernel_launch_0123456789"} --token-file /run/token usage: --password PASSWORD
