@@ -39,25 +39,21 @@ def test_commands_use_flags_that_exist(project, page):
 @each_page
 def test_toml_loads(project, page):
     project.write("empty/none", "")
+    test = '\n[[test]]\nname = "example"\ntarget = "true"\nmodes = ["baseline", "sampling"]\n'
     for _, _, text in (block for block in blocks(page) if block[0] == "toml"):
-        table = tomllib.loads(re.sub(r"^\[\[test\.", "[[", text, flags=re.MULTILINE) if is_fragment(text) else text)
+        table = tomllib.loads(text)
         for name in re.findall(r'"([\w./-]+\.json)"', text):
             project.write(name, (ROOT / "tools/rocpd-rules.json").read_text())
         if "mode" in table:
             project.write("profiler.toml", text)
             project.run("tracevet", "run", "--dry-run", "--profiler", "profiler.toml", "--", "true")
-        elif set(table) <= {"check", "allow", "params"} and not is_fragment(text):
+        elif set(table) <= {"check", "allow", "params"}:
             project.run("tracevet", "check", "empty", "--rules", project.write("rules.toml", text), code=77)
+        elif "[[test]]" in text or set(table) & {"profiler", "include", "defaults", "probe"}:
+            project.run("tracevet", "list", project.write("suite.toml", text + test))
         else:
-            own = '\n[[test]]\nname = "example"\ntarget = "true"\n'
-            project.run(
-                "tracevet", "list", project.write("suite.toml", own + text if is_fragment(text) else text + own)
-            )
-
-
-def is_fragment(text):
-    """A part of a test, shown without the test."""
-    return "[[test." in text and "[[test]]" not in text
+            # A part of a test, shown without the test.
+            project.run("tracevet", "list", project.write("suite.toml", test + text))
 
 
 @each_page

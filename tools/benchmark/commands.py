@@ -80,6 +80,11 @@ def growth(bench: Bench) -> Iterator[Row]:
             30_000,
             lambda n: bench.tracevet("check", bench.inputs.sdk_json(n).parent),
         ),
+        (
+            "The same with a call missing from the trace, {} calls",
+            30_000,
+            lambda n: bench.tracevet("check", bench.inputs.sdk_json(n, "trace-slice-missing").parent, exit_codes=(1,)),
+        ),
         ("`run`, {} tests", 200, run),
         ("`merge`, {} tests", 200, merge),
     ]

@@ -17,7 +17,7 @@ def size(path: Path) -> int:
 
 
 def megabytes(path: Path) -> str:
-    return f"{size(path) / 1e6:,.0f} MB"
+    return f"{size(path) / 1e6:,.1f} MB"
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,11 @@ class Inputs:
         name = f"perfetto-{slices}-{threads}-{seed}"
         return self.file(name, "trace.pftrace", lambda out: [MAKE_TRACE, out, *flags])
 
-    def sdk_json(self, calls: int) -> Path:
+    def sdk_json(self, calls: int, fault: str = "") -> Path:
         """Its `.pftrace` is beside it."""
         script = [sys.executable, str(TOOLS / "make_sdk_json.py"), "--calls", str(calls)]
-        return self.file(f"sdk-json-{calls}", "results.json", lambda out: [*script, "--out", out])
+        script += ["--fault", fault] if fault else []
+        return self.file(f"sdk-json-{calls}{fault}", "results.json", lambda out: [*script, "--out", out])
 
     def chrome_json(self, events: int) -> Path:
         script = [sys.executable, str(TOOLS / "record_viztracer.py"), "--events", str(events)]
