@@ -50,7 +50,7 @@ def test_toml_loads(project, page):
         elif set(table) <= {"check", "allow", "params"}:
             project.run("tracevet", "check", "empty", "--rules", project.write("rules.toml", text), code=77)
         elif "[[test]]" in text or set(table) & {"profiler", "include", "defaults", "probe"}:
-            project.run("tracevet", "list", project.write("suite.toml", text + test))
+            project.run("tracevet", "list", project.write("suite.toml", text if "test" in table else text + test))
         else:
             # A part of a test, shown without the test.
             project.run("tracevet", "list", project.write("suite.toml", test + text))

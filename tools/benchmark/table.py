@@ -67,4 +67,6 @@ def duration(seconds: float) -> str:
 
 def count(number: int) -> str:
     """`1M`, `100k`"""
+    if number < 1000:
+        return str(number)
     return f"{number / 1e6:g}M" if number >= 1_000_000 else f"{number / 1e3:g}k"
