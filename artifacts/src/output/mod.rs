@@ -43,7 +43,7 @@ fn at(path: &Path) -> impl Fn(io::Error) -> WriteError {
 pub struct OutputFolder {
     path: PathBuf,
     run_id: String,
-    _lock: fs::File,
+    lock: fs::File,
     _removal: Option<tempfile::TempDir>,
 }
 
@@ -68,7 +68,7 @@ impl OutputFolder {
                 remove(&entry.path())?;
             }
         }
-        Ok(Self { path, run_id: String::new(), _lock: lock, _removal: None })
+        Ok(Self { path, run_id: String::new(), lock, _removal: None })
     }
 
     /// A folder inside this one, in which to assemble a bundle. It goes away when dropped.
@@ -76,6 +76,11 @@ impl OutputFolder {
         let folder = tempfile::TempDir::with_prefix_in(UNFINISHED_PREFIX, &self.path).map_err(at(&self.path))?;
         let staging = Self::open(folder.path())?;
         Ok(Self { _removal: Some(folder), ..staging })
+    }
+
+    /// The folder stays locked for as long as any process has this file open.
+    pub fn share_lock(&self) -> io::Result<fs::File> {
+        self.lock.try_clone()
     }
 
     /// Absolute.

@@ -2,12 +2,13 @@
 
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde_json::json;
 use tracevet_analyzer::report::Report;
-use tracevet_artifacts::output::OutputFolder;
+use tracevet_artifacts::output::{OutputFolder, WriteError};
 use tracevet_artifacts::secrets::Secrets;
 
 use crate::document::Origin;
@@ -18,6 +19,7 @@ use crate::plan::{Policy, Schedule, Task};
 use crate::suite::{self, Filter, Launcher, Suite};
 
 pub const DEFAULT_OUT: &str = "tracevet-out";
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -90,17 +92,28 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         // The run that had no failure may be in this very folder, and an empty one must not replace it.
         return output::finish(&Report::new(Vec::new(), Vec::new(), Vec::new()), None, args.report);
     }
-    let mut folder = OutputFolder::open(&args.out)?;
+    let mut folder = open_when_free(&args.out)?;
     let (report, error) = crate::run::run(schedule, &mut folder, args.jobs)?;
     let exit = output::finish(&report, (!args.unpacked).then_some(Artifacts::OfRun(&folder)), args.report);
     error.map_or(exit, Err)
+}
+
+/// The supervisors of a run that was killed hold its folder for the moment that it takes to end their tests.
+fn open_when_free(path: &Path) -> Result<OutputFolder, WriteError> {
+    let start = Instant::now();
+    loop {
+        match OutputFolder::open(path) {
+            Err(WriteError::Busy(_)) if start.elapsed() < LOCK_PATIENCE => std::thread::sleep(LOCK_PATIENCE / 100),
+            result => return result,
+        }
+    }
 }
 
 impl Single {
     /// The suite that the command line stands for, if it names a program.
     fn suite(&self, modes: &[String]) -> anyhow::Result<Option<Suite>> {
         let Some((target, args)) = self.program.split_first() else { return Ok(None) };
-        let name = std::path::Path::new(target).file_name().context("the program has no name")?.to_string_lossy();
+        let name = Path::new(target).file_name().context("the program has no name")?.to_string_lossy();
         // As in a shell, a bare name is looked up on PATH first.
         let target = crate::host::on_path(target)
             .filter(|_| !target.contains('/'))

@@ -80,14 +80,15 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn start() -> anyhow::Result<Self> {
+    /// It keeps `lock` open, so that no other run takes the folder while a killed run's test can still write there.
+    pub fn start(lock: std::fs::File) -> anyhow::Result<Self> {
         // This path still works after a rebuild has replaced the file.
         let mut child = Command::new("/proc/self/exe")
             .arg0("tracevet")
             .args(["run", "--supervise"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null())
+            .stderr(lock)
             .process_group(0)
             .spawn()
             .context("cannot start a process to supervise the tests")?;

@@ -84,7 +84,7 @@ impl<'a, 'run> Slot<'a, 'run> {
         let supervisor = match &mut self.supervisor {
             Some(supervisor) => supervisor,
             none => {
-                let supervisor = none.insert(Supervisor::start()?);
+                let supervisor = none.insert(Supervisor::start(self.run.folder.share_lock()?)?);
                 interrupt.watch(supervisor.pid());
                 supervisor
             }
