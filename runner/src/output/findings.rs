@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use tracevet_analyzer::formats::FORMATS;
 use tracevet_analyzer::report::{CheckReport, Diagnosis, Report, Status, TestReport};
 use tracevet_analyzer::text::{counted, duration, number};
 use tracevet_analyzer::verdict::{Evidence, Outcome, Place};
@@ -106,6 +107,12 @@ impl<'a> Finding<'a> {
             name if name.is_empty() || name == self.check.id || self.check.id.contains('.') => self.check.id.clone(),
             name => format!("{}: {name}", self.check.id),
         }
+    }
+
+    /// Whether a format brought it. A check that calls such a rule has a name of its own.
+    pub fn is_health_rule(&self) -> bool {
+        let mut rules = FORMATS.iter().flat_map(|format| format.rules);
+        rules.any(|rule| rule.id == self.check.id && rule.title == self.check.name)
     }
 
     /// The whole verdict on one line.

@@ -108,8 +108,14 @@ fn write_remarks(out: &mut dyn Write, report: &Report, verbose: bool) -> io::Res
     for finding in Finding::across(report, Outcome::Warn) {
         labelled(out, if finding.check.waived.is_some() { "Waived" } else { "Warning" }, WARN, &finding.brief())?;
     }
-    for finding in Finding::across(report, Outcome::NotChecked) {
+    let unchecked = Finding::across(report, Outcome::NotChecked);
+    let (folded, shown): (Vec<_>, Vec<_>) = unchecked.iter().partition(|finding| !verbose && finding.is_health_rule());
+    for finding in shown {
         labelled(out, "Not checked", FAINT, &finding.brief())?;
+    }
+    if !folded.is_empty() {
+        let rules = counted(folded.len() as u64, "health rule");
+        labelled(out, "Not checked", FAINT, &format!("{rules} had nothing to judge; --verbose says why"))?;
     }
     for (reason, names) in findings::skips_by_reason(report) {
         labelled(out, "Skipped", WARN, &format!("{names}: {reason}"))?;
