@@ -124,6 +124,20 @@ static DEFINITIONS: &[Definition] = &[
         columns: &[ID, TRACK_NAME],
     },
     Definition {
+        name: "thread_counter_track",
+        rows: Rows::Some(|trace| {
+            tracks_where(trace, |track| track.is_counter && matches!(track.owner, Owner::Thread(_)))
+        }),
+        columns: &[ID, TRACK_UTID, TRACK_NAME],
+    },
+    Definition {
+        name: "process_counter_track",
+        rows: Rows::Some(|trace| {
+            tracks_where(trace, |track| track.is_counter && matches!(track.owner, Owner::Process(_)))
+        }),
+        columns: &[ID, TRACK_UPID, TRACK_NAME],
+    },
+    Definition {
         name: "counter",
         rows: Rows::All(|trace| trace.counters.len()),
         columns: &[

@@ -91,6 +91,12 @@ fn each_health_rule_finds_its_fault_alone() {
         ("/buffer_records/kernel_dispatch/0/dispatch_info/kernel_id", json!(0), "sdk.references"),
         ("/buffer_records/kernel_dispatch/0/dispatch_info/agent_id/handle", json!(1), "sdk.references"),
         ("/callback_records/counter_collection/0/records/0/counter_id/handle", json!(2), "sdk.references"),
+        ("/kernel_symbols", json!([]), "sdk.references"),
+        (
+            "/callback_records/counter_collection/0/dispatch_data",
+            json!({"start_timestamp": 2, "end_timestamp": 1}),
+            "sdk.time-order",
+        ),
         ("/buffer_records/memory_copy/0/src_agent_id/handle", json!(21), "sdk.copy-direction"),
         ("/buffer_records/kfd_droped_events", json!([{"count": 3}]), "sdk.dropped-events"),
     ];
@@ -112,6 +118,32 @@ fn what_healthy_tools_sometimes_do_warns() {
     for (pointer, value, rule) in cases {
         assert_eq!(complaints(&check_with(pointer, value, "")), (vec![], vec![rule]));
     }
+}
+
+#[test]
+fn a_kernel_within_a_traced_library_call_does_not_mean_that_launches_were_traced() {
+    let mut process = process();
+    process["buffer_records"] = json!({
+        "marker_api": [call(2, 0, 4, 20 * MS, 23 * MS)],
+        "kernel_dispatch": [dispatch(1, 4, 22 * MS), dispatch(2, 5, 24 * MS)],
+    });
+    assert_eq!(find(&check(&[("results.json", &file(&[process]))], ""), "sdk.launched").outcome, Outcome::NotChecked);
+}
+
+#[test]
+fn counter_readings_become_tracks_with_their_instances_added() {
+    let mut process = process();
+    process["counters"][0]["name"] = json!("SQ_WAVES");
+    let measured = |start, values: [f64; 2]| {
+        let records = values.map(|value| json!({"counter_id": {"handle": 0}, "value": value}));
+        json!({"dispatch_data": dispatch(1, 4, start), "records": records})
+    };
+    process["callback_records"]["counter_collection"] = json!([measured(30, [1.0, 2.0]), measured(20, [4.0, 0.0])]);
+    let sql = "SELECT t.name, pid, ts, value FROM counter JOIN process_counter_track t ON t.id = track_id JOIN process USING (upid)";
+    assert_eq!(
+        query(&file(&[process]), sql),
+        json!([["Agent 21 SQ_WAVES", 7, 20, 4.0], ["Agent 21 SQ_WAVES", 7, 30, 3.0]])
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{query, session};
-use crate::trace_builder::{TraceBuilder, int_arg, text_arg};
+use crate::trace_builder::{TraceBuilder, int_arg, proto, text_arg};
 
 /// Three threads of nested slices, with names and times from a fixed seed.
 fn busy_trace() -> Vec<u8> {
@@ -115,4 +115,11 @@ fn a_misspelt_name_gets_a_suggestion() {
 fn rows_past_the_number_asked_for_are_marked() {
     let rows = session(&busy_trace()).query("SELECT id FROM slice", 2).unwrap();
     assert_eq!((Value::from(rows.rows), rows.truncated), (json!([[0], [1]]), true));
+}
+
+#[test]
+fn an_argument_of_bad_json_costs_no_other() {
+    let arguments = proto().bytes(4, proto().bytes(10, "bad").bytes(9, "{")).raw(int_arg("size", 4));
+    let trace = TraceBuilder::new().slice_with("read", 0..9, arguments).finish();
+    assert_eq!(query(&trace, "SELECT key FROM args"), json!([["debug.size"]]));
 }

@@ -1,11 +1,17 @@
 //! Ties flow events to slices. A flow that lacks a start or an end is healthy: PyTorch writes many.
 
+use std::iter::successors;
+use std::ops::Range;
+
 use hashbrown::HashMap;
 
 use super::collect::LaneKey;
 use super::event::Key;
 use super::pair::MAX_SEARCH_DEPTH;
 use crate::model::{Flow, LabelId, Ns, SliceId, Trace, TrackId};
+
+/// rocprof rounds a start and a duration down to microseconds, which can put an event just past its slice.
+const ROUNDING: Ns = 2_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct FlowKey {
@@ -38,8 +44,12 @@ pub struct FlowStep {
     pub binding: Binding,
 }
 
-pub fn connect(mut steps: Vec<FlowStep>, track_of: impl Fn(LaneKey) -> Option<TrackId>, trace: &mut Trace) {
+pub fn connect(mut steps: Vec<FlowStep>, tracks_of: impl Fn(LaneKey) -> Range<u32>, trace: &mut Trace) {
     steps.sort_by_key(|step| step.ts);
+    let mut by_origin = HashMap::new();
+    if steps.iter().any(|step| matches!(step.binding, Binding::WrittenAt(_))) {
+        by_origin.extend(trace.slices.ids().map(|slice| (trace.slices.origin(slice), slice)));
+    }
     let mut latest: HashMap<FlowKey, SliceId> = HashMap::new();
     // An end may be written before a start of the same time, and an id may be used again after its end.
     for moment in steps.chunk_by(|a, b| a.ts == b.ts) {
@@ -53,7 +63,7 @@ pub fn connect(mut steps: Vec<FlowStep>, track_of: impl Fn(LaneKey) -> Option<Tr
             from.is_some() || step.role == Role::Start
         };
         for step in moment {
-            let Some(slice) = track_of(step.lane).and_then(|track| bind(step, track, trace)) else { continue };
+            let Some(slice) = bind(step, tracks_of(step.lane), &by_origin, trace) else { continue };
             if !follow(step, slice, trace) {
                 early.push((step, slice));
             }
@@ -64,23 +74,33 @@ pub fn connect(mut steps: Vec<FlowStep>, track_of: impl Fn(LaneKey) -> Option<Tr
     }
 }
 
-fn bind(step: &FlowStep, track: TrackId, trace: &Trace) -> Option<SliceId> {
+/// Where a flow event's slice is. `tracks` are its thread's: slices that overlap are on a second.
+fn bind(step: &FlowStep, tracks: Range<u32>, by_origin: &HashMap<u64, SliceId>, trace: &Trace) -> Option<SliceId> {
     let slices = &trace.slices;
-    let rows = trace.track(track).rows.clone();
-    let starts = &slices.starts()[rows.start as usize..rows.end as usize];
-    let first_row_not =
-        |is_before: &dyn Fn(Ns) -> bool| rows.start + starts.partition_point(|&start| is_before(start)) as u32;
-    let from_now = || (first_row_not(&|start| start < step.ts)..rows.end).map(SliceId);
+    // Each track's rows that start too early, and the rest.
+    let split = |is_early: fn(Ns, Ns) -> bool| {
+        tracks.clone().map(move |track| {
+            let rows = trace.track(TrackId(track)).rows.clone();
+            let starts = &slices.starts()[rows.start as usize..rows.end as usize];
+            let middle = rows.start + starts.partition_point(|&start| is_early(start, step.ts)) as u32;
+            ((rows.start..middle).map(SliceId), (middle..rows.end).map(SliceId))
+        })
+    };
     match step.binding {
-        Binding::Next => from_now().next(),
-        Binding::WrittenAt(origin) => {
-            from_now().take_while(|&slice| slices.start(slice) == step.ts).find(|&slice| slices.origin(slice) == origin)
+        Binding::WrittenAt(origin) => by_origin.get(&origin).copied(),
+        Binding::Next => {
+            let next = split(|start, ts| start < ts).filter_map(|(_, mut later)| later.next());
+            next.min_by_key(|&slice| slices.start(slice))
         }
         Binding::Enclosing => {
-            let latest = (rows.start..first_row_not(&|start| start <= step.ts)).next_back().map(SliceId);
-            let holds = |slice: &SliceId| slices.end(*slice).is_none_or(|end| end >= step.ts);
-            // rocprof rounds times down to microseconds, which can put the event just past its slice.
-            std::iter::successors(latest, |&slice| slices.parent(slice)).take(MAX_SEARCH_DEPTH).find(holds).or(latest)
+            let around = |slack: Ns| {
+                let holds = |slice: &SliceId| slices.end(*slice).is_none_or(|end| end.saturating_add(slack) >= step.ts);
+                let innermost = split(|start, ts| start <= ts).filter_map(|(mut earlier, _)| {
+                    successors(earlier.next_back(), |&slice| slices.parent(slice)).take(MAX_SEARCH_DEPTH).find(holds)
+                });
+                innermost.max_by_key(|&slice| slices.start(slice))
+            };
+            around(0).or_else(|| around(ROUNDING))
         }
     }
 }

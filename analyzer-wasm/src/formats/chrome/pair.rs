@@ -41,9 +41,9 @@ pub struct Paired {
 impl Paired {
     /// Appends the slices of one track's `marks`, which are in time order.
     pub fn add(&mut self, marks: impl IntoIterator<Item = Mark>, trace: &mut Trace) {
-        let first_row = self.spans.len();
         let mut open: Vec<usize> = Vec::new();
         let mut is_forked = false;
+        let mut first_call = self.spans.len();
         for Mark { kind, ts, label, origin, args } in marks {
             if kind != MarkKind::End {
                 let (row, end) = (self.spans.len(), (kind == MarkKind::Instant).then_some(ts));
@@ -59,8 +59,9 @@ impl Paired {
                 continue;
             }
             let name = trace.text(trace.labels.get(label).name).unwrap_or_default();
-            let is_first = || self.spans[first_row..].iter().all(|span| name_of(span.label, trace) == SCHEDULE);
-            is_forked = is_forked || FORKS.contains(&name) && is_first();
+            first_call +=
+                self.spans[first_call..].iter().take_while(|span| name_of(span.label, trace) == SCHEDULE).count();
+            is_forked = is_forked || FORKS.contains(&name) && first_call == self.spans.len();
             if name != SCHEDULE && !(is_forked && open.is_empty()) {
                 let what = if name.is_empty() { "an end".to_owned() } else { format!("the end of `{name}`") };
                 let note = || format!("{what} at byte {} has no begin", number(origin));

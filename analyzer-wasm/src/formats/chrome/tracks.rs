@@ -17,7 +17,8 @@ pub fn lay_out(collector: Collector) -> Trace {
         collector;
     let mut layout = Layout { trace, process_names, thread_names, processes: HashMap::new() };
     layout.trace.slices.reserve(lanes.iter().map(|lane| lane.spans.len() + lane.marks.len() / 2).sum());
-    let tracks: Vec<_> = lanes.into_iter().map(|lane| layout.add_lane(lane)).collect();
+    let add_lane = |lane| layout.add_lane(lane).0..layout.trace.tracks.len() as u32;
+    let tracks: Vec<_> = lanes.into_iter().map(add_lane).collect();
     layout.add_async(async_marks);
 
     let mut counters: Vec<_> = counters.into_iter().collect();
@@ -26,7 +27,7 @@ pub fn lay_out(collector: Collector) -> Trace {
         let owner = Owner::Process(layout.process(pid));
         layout.trace.add_counter_track(Some(name), owner, samples);
     }
-    flows::connect(flow_steps, |lane| lane_rows.get(&lane).map(|&row| tracks[row]), &mut layout.trace);
+    flows::connect(flow_steps, |lane| lane_rows.get(&lane).map_or(0..0, |&row| tracks[row].clone()), &mut layout.trace);
     layout.trace
 }
 

@@ -135,7 +135,8 @@ impl Annotations {
                     })?,
                     (8, Value::Bytes(nested)) => self.nested(nested, strings, depth + 1)?,
                     (9, Value::Bytes(json)) => {
-                        self.json(&serde_json::from_slice(json).map_err(|_| Malformed)?, strings)?
+                        // Text that is not JSON costs only its own argument.
+                        self.json(&serde_json::from_slice(json).unwrap_or_default(), strings)?
                     }
                     _ => {}
                 }

@@ -41,6 +41,20 @@ pub fn symbols(process: Process<'_>) -> Option<(Index<'_>, &'static str)> {
     Some((Index::noting_repeats([symbols], &format!("{prefix}kernel_id"), is_used, |_, _| {}), prefix))
 }
 
+pub fn counters(process: Process<'_>) -> Index<'_> {
+    Index::new(process.stream(&["counter_info", "counters"]), "id.handle")
+}
+
+/// Each counter reading, with the names of its id and value fields.
+pub fn readings(process: Process<'_>) -> impl Iterator<Item = (Records<'_>, &'static str, &'static str)> {
+    [
+        ("buffer_records.counter_collection.records", "id", "counter_value"),
+        ("callback_records.counter_collection.records", "counter_id.handle", "value"),
+    ]
+    .into_iter()
+    .filter_map(move |(path, id, value)| Some((process.stream(&[path])?, id, value)))
+}
+
 /// New columns, by stream path and field.
 type Added = std::collections::BTreeMap<(String, &'static str), Column>;
 

@@ -83,6 +83,11 @@ impl Stream {
         name.trim_end_matches("_traces").trim_end_matches("_ext")
     }
 
+    /// Where a record has its times and its `dispatch_info`: rocprofv3 nests those of counter readings.
+    pub fn dispatch_prefix(&self) -> &'static str {
+        if self.path == "callback_records.counter_collection" { "dispatch_data." } else { "" }
+    }
+
     pub fn field(&self, path: &str) -> Option<&Field> {
         self.fields.iter().find(|field| field.path == path)
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::column::{Column, Value};
 use super::index::Index;
+use super::names;
 use super::records::{Process, Records};
 use super::stream::{END, ID, Role, START, Stream};
 use crate::formats::Detail;
@@ -65,6 +66,7 @@ pub fn build(trace: &mut Trace, streams: &[Stream], detail: Detail) {
         if device.iter().any(|records| !records.is_empty()) {
             add_flows(trace, first, &Index::new(calls, ID), &device);
         }
+        add_counters(trace, process, owner);
     }
 }
 
@@ -190,5 +192,39 @@ fn add_flows(trace: &mut Trace, first: usize, calls: &Index<'_>, device: &[Recor
             let launch = calls.record(calls.find(ids.get(row))?);
             Some(Flow { from: slice_at(launch.origin())?, to: slice_at(records.record(row).origin())? })
         }));
+    }
+}
+
+/// A track for each agent and counter, with a sample at the start of each kernel that was measured.
+fn add_counters(trace: &mut Trace, process: Process<'_>, owner: ProcessId) {
+    let counters = names::counters(process);
+    let counter_names = counters.field("name");
+    let mut series: BTreeMap<(u64, u64), Vec<(Ns, f64)>> = BTreeMap::new();
+    for (readings, id, value) in names::readings(process) {
+        let Some(kernels) = process.stream(&[readings.stream.path.trim_end_matches(".records")]) else { continue };
+        let column = |path| kernels.column(&format!("{}{path}", kernels.stream.dispatch_prefix()));
+        let (starts, agents) = (column(START), column("dispatch_info.agent_id.handle"));
+        let (ids, values) = (readings.column(id), readings.column(value));
+        for row in readings.rows() {
+            let kernel = readings.stream.parent_row(row);
+            let start = starts.unsigned(kernel).and_then(|start| Ns::try_from(start).ok());
+            let (Some(start), Some(key), Value::Number(value)) =
+                (start, agents.unsigned(kernel).zip(ids.unsigned(row)), values.get(row))
+            else {
+                continue;
+            };
+            // A kernel has a reading for each instance of the hardware block.
+            let samples = series.entry(key).or_default();
+            let others = samples.pop_if(|last| last.0 == start).map_or(0.0, |last| last.1);
+            samples.push((start, others + value.as_f64()));
+        }
+    }
+    for ((agent, id), samples) in series {
+        let name = counters.find(Value::unsigned(id)).map(|counter| counter_names.get(counter));
+        let Some(Value::Text(name)) = name else { continue };
+        let name = format!("Agent {agent} {}", trace.strings.get(name));
+        let name = Some(trace.strings.intern(name));
+        // A derived counter of zeros is 0/0.
+        trace.add_counter_track(name, Owner::Process(owner), samples.into_iter().filter(|sample| sample.1.is_finite()));
     }
 }

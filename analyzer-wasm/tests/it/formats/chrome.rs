@@ -191,6 +191,20 @@ fn flows_bind_to_the_enclosing_or_the_next_slice() {
 }
 
 #[test]
+fn a_flow_reaches_a_slice_that_overlaps_another_and_none_that_ended_long_before() {
+    let file = trace(&[
+        r#""ph":"X","tid":1,"ts":0,"dur":9,"name":"launch""#,
+        r#""ph":"X","tid":2,"ts":10,"dur":10,"name":"first""#,
+        r#""ph":"X","tid":2,"ts":19,"dur":10,"name":"second""#,
+        r#""ph":"s","tid":1,"ts":1,"id":1"#,
+        r#""ph":"f","tid":2,"ts":19,"id":1,"bp":"e""#,
+        r#""ph":"s","tid":1,"ts":2,"id":2"#,
+        r#""ph":"f","tid":2,"ts":90,"id":2,"bp":"e""#,
+    ]);
+    assert_eq!(query(&file, FLOWS), json!([["launch", "second"]]));
+}
+
+#[test]
 fn an_event_that_cannot_be_placed_fails_and_an_unknown_phase_warns() {
     let good = r#""ph":"i","ts":1"#;
     for bad in [

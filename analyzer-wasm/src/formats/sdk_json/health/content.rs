@@ -1,8 +1,8 @@
 //! Data that is missing though the file is well formed.
 
 use super::super::column::Value;
+use super::super::names::{counters, readings};
 use super::super::records::Process;
-use super::references::{counters, readings};
 use super::{scan, scan_whole};
 use crate::health::{Method, Rule};
 use crate::model::Trace;

@@ -122,9 +122,11 @@ fn launched(trace: &Trace) -> Verdict {
     })
 }
 
-fn has_launch(calls: &Records<'_>) -> bool {
-    let names = calls.column("operation_name");
-    calls.rows().filter_map(|row| names.text(row)).any(|name| calls.process.strings.get(name).ends_with("LaunchKernel"))
+fn has_call(calls: &Index<'_>, field: &str, ending: &str) -> bool {
+    calls.parts().iter().any(|calls| {
+        let names = calls.column(field);
+        calls.rows().filter_map(|row| names.text(row)).any(|name| calls.process.strings.get(name).ends_with(ending))
+    })
 }
 
 fn launches_resolve(process: Process<'_>, records: &Records<'_>, tally: &mut Tally) {
@@ -133,13 +135,17 @@ fn launches_resolve(process: Process<'_>, records: &Records<'_>, tally: &mut Tal
     let work =
         records.column(if records.stream.role == Role::Dispatch { "dispatch_info.kernel_id" } else { "operation" });
     let is_resolved = |row: &usize| launches.find(ids.get(*row)).is_some();
-    let resolved_work: HashSet<_> = records.rows().filter(is_resolved).map(|row| work.unsigned(row)).collect();
+    // Work within an RCCL call or a marked range takes its id, though the launch itself is not traced.
+    let is_launch = |call| matches!(launches.record(call).stream.domain(), "hip_api" | "hsa_api" | "ompt");
+    let launched = records.rows().filter(|&row| launches.find(ids.get(row)).is_some_and(is_launch));
+    let resolved_work: HashSet<_> = launched.map(|row| work.unsigned(row)).collect();
+    let are_kernels = records.stream.role == Role::Dispatch;
     // With none resolved, the calls that launch may have been filtered out.
-    if resolved_work.is_empty() && !(records.stream.role == Role::Dispatch && launches.parts().iter().any(has_launch)) {
+    if resolved_work.is_empty() && !(are_kernels && has_call(&launches, "operation_name", "LaunchKernel")) {
         return;
     }
     // Every runtime launches through HSA. Without it, OpenMP's kernels beside HIP's have no call.
-    let sees_all = launches.parts().iter().any(|calls| calls.stream.domain() == "hsa_api" && !calls.is_empty());
+    let sees_all = has_call(&launches, "kind_name", if are_kernels { "HSA_CORE_API" } else { "HSA_AMD_EXT_API" });
     for row in tally.examine(records).filter(|row| !is_resolved(row) && ids.unsigned(*row).is_some()) {
         let evidence = || records.record(row).evidence(ID, "has an id that no call has");
         if sees_all || resolved_work.is_empty() || resolved_work.contains(&work.unsigned(row)) {

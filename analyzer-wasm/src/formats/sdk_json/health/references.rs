@@ -2,7 +2,7 @@
 
 use super::super::column::Value;
 use super::super::index::Index;
-use super::super::names::{self, DISPATCH_INFO};
+use super::super::names::{self, DISPATCH_INFO, counters, readings};
 use super::super::records::{Process, Records};
 use super::super::stream::Role;
 use super::{Tally, scan_whole};
@@ -22,25 +22,13 @@ fn agents(process: Process<'_>) -> Index<'_> {
     Index::new(process.stream(&["agents"]), "id.handle")
 }
 
-pub(super) fn counters(process: Process<'_>) -> Index<'_> {
-    Index::new(process.stream(&["counter_info", "counters"]), "id.handle")
-}
-
-/// Each counter reading, with the names of its id and value fields.
-pub(super) fn readings(process: Process<'_>) -> impl Iterator<Item = (Records<'_>, &'static str, &'static str)> {
-    [
-        ("buffer_records.counter_collection.records", "id", "counter_value"),
-        ("callback_records.counter_collection.records", "counter_id.handle", "value"),
-    ]
-    .into_iter()
-    .filter_map(move |(path, id, value)| Some((process.stream(&[path])?, id, value)))
-}
-
 fn references(trace: &Trace) -> Verdict {
     scan_whole(trace, "no record refers to an agent, kernel or counter", |process, tally| {
         let agents = agents(process);
         // The test tool lists symbols only when it traces code objects.
-        let symbols = names::symbols(process).map(|(symbols, _)| symbols).filter(|symbols| symbols.record_count() > 0);
+        let is_listed =
+            |symbols: &Index<'_>| symbols.record_count() > 0 || process.stream(&["kernel_symbols"]).is_some();
+        let symbols = names::symbols(process).map(|(symbols, _)| symbols).filter(is_listed);
         for records in process.streams(|stream| stream.section.is_some()) {
             for info in DISPATCH_INFO {
                 resolve(&records, &format!("{info}.agent_id.handle"), &agents, "agent", tally);

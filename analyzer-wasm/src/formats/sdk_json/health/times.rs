@@ -30,15 +30,19 @@ pub static TIME_ORDER: Rule = Rule {
 
 fn time_order(trace: &Trace) -> Verdict {
     scan(trace, "the file has no timed records", |process, tally| {
-        for records in process.streams(|stream| stream.section == Some(Section::Buffer) && stream.field(END).is_some())
-        {
-            let (starts, ends) = (records.column(START), records.column(END));
+        let buffered = process.streams(|stream| stream.section == Some(Section::Buffer) && stream.field(END).is_some());
+        for records in buffered.chain(process.stream(&["callback_records.counter_collection"])) {
+            let prefix = records.stream.dispatch_prefix();
+            let end_field = format!("{prefix}{END}");
+            let (starts, ends) = (records.column(&format!("{prefix}{START}")), records.column(&end_field));
             for row in tally.examine(&records) {
                 if let (Some(start), Some(end)) = (starts.unsigned(row), ends.unsigned(row))
                     && end < start
                 {
                     tally.fail(|| {
-                        records.record(row).evidence(END, format_args!("ends {} before it starts", gap(start, end)))
+                        records
+                            .record(row)
+                            .evidence(&end_field, format_args!("ends {} before it starts", gap(start, end)))
                     });
                 }
             }
