@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checker::{Test, map_within_memory};
-use crate::formats::{causal, timemory};
 use crate::model::StrId;
 use crate::outline::{Outline, Survey, is_paced_by_time, is_sampled_counter};
 use crate::rules::Count;
@@ -56,7 +55,7 @@ pub fn learn(tests: &[&Test]) -> Result<String, LearnError> {
 }
 
 fn checks_of(mode: Option<&str>, runs: &[&Survey<'_>]) -> Option<String> {
-    let mut formats = runs[0].outlines.iter().map(|(format, _)| *format).filter(|format| has_timeline(format));
+    let mut formats = runs[0].outlines.iter().map(|(format, _)| *format).filter(|format| format.has_timeline());
     let in_every_run = |format| Some((format, runs.iter().map(|run| run.outline(format)).collect::<Option<Vec<_>>>()?));
     let (format, outlines) = formats.find_map(in_every_run)?;
     let check = |key: &str, over: &str, items: Vec<String>| {
@@ -72,10 +71,6 @@ fn checks_of(mode: Option<&str>, runs: &[&Survey<'_>]) -> Option<String> {
         if items.is_empty() { String::new() } else { format!("{text}{key} = [\n{lines}]\n") }
     };
     Some(check("slices", "sum", slices(&outlines)) + &check("counters", "any", counters(&outlines)))
-}
-
-fn has_timeline(format: &crate::formats::Format) -> bool {
-    ![timemory::FORMAT.id, causal::JSON.id, causal::COZ.id].contains(&format.id)
 }
 
 /// On one line, whatever the text holds. JSON's escapes are TOML's too, but for that of DEL.

@@ -7,6 +7,7 @@ mod harness;
 mod loose;
 mod options;
 mod parallel;
+mod parts;
 mod schedule;
 mod shards;
 mod storage;
@@ -143,10 +144,11 @@ impl<'a> Checker<'a> {
             let verdicts = match work {
                 Work::Decided(verdict) => vec![*verdict],
                 Work::Test(expectation) => expectation.check(test, check),
-                Work::Files(reader, _) => {
+                Work::Files(reader, files) => {
                     let by_file = results.values_mut().filter_map(|file| file.expectations.remove(&position));
                     match check.over.unwrap_or_default() {
                         Over::Any if reader.is_one_claim() => combine::best_file(by_file),
+                        Over::Each if parts::are_parts(&files) => parts::where_found(by_file),
                         over => combine(over, by_file.collect()),
                     }
                 }

@@ -92,14 +92,15 @@ pub fn is_merged(file: &TestFile) -> bool {
 fn files_for<'a>(test: &'a Test, check: &Check, expectation: &'a dyn TraceExpectation) -> Work<'a> {
     let formats: Vec<&str> = match (&check.format, expectation.formats()) {
         (Some(format), _) => vec![format],
-        (None, []) => FORMATS.iter().map(|format| format.id).collect(),
+        (None, []) => FORMATS.iter().filter(|format| expectation.can_read(format)).map(|format| format.id).collect(),
         (None, readable) => readable.to_vec(),
     };
     let named = |file: &&TestFile| check.file.as_ref().is_none_or(|glob| glob.matches(&file.name));
+    let names_merged = check.file.as_ref().is_some_and(|glob| glob.as_str().contains("merged"));
     for &id in &formats {
         let in_format = test.outputs.iter().filter(|file| file.format.is_some_and(|format| format.id == id));
         let mut files: Vec<_> = in_format.filter(named).collect();
-        if check.file.is_none() && !files.iter().all(|file| is_merged(file)) {
+        if !names_merged && !files.iter().all(|file| is_merged(file)) {
             files.retain(|file| !is_merged(file));
         }
         if !files.is_empty() {

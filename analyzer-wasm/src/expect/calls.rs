@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::selector::{Nested, Selector};
+use super::slices::unless_blind;
 use super::{Expectation, Scope, Subject, TraceExpectation};
 use crate::formats::Detail;
 use crate::model::{SliceId, Trace};
@@ -107,8 +108,9 @@ impl Calls {
         let expected = self.rows.iter().map(|row| format!("{} × {} at depth {}", row.count, row.name, row.depth));
         let actual = calls.iter().map(|call| format!("{} × `{}` at depth {}", call.count, call.name, call.depth));
         let (expected, actual): (Vec<_>, Vec<_>) = (expected.collect(), actual.take(self.rows.len() + 20).collect());
-        Verdict::from_violations(trace.slices.len() as u64, violations)
-            .comparing(expected.join("\n"), actual.join("\n"))
+        let mut verdict = Verdict::from_violations(trace.slices.len() as u64, violations);
+        verdict.counted = calls.is_empty().then_some((Count::SOME, 0));
+        unless_blind(verdict.comparing(expected.join("\n"), actual.join("\n")), trace, &self.of)
     }
 }
 
@@ -120,6 +122,8 @@ impl Expectation for Calls {
     fn validate(&self) -> Result<(), String> {
         if self.rows.is_empty() {
             Err("an empty `rows` asserts nothing".to_owned())
+        } else if !self.complete && self.rows.iter().all(|row| row.count.is_vacuous()) {
+            Err("every row allows any count, and other calls are allowed too, so it asserts nothing".to_owned())
         } else {
             self.of.validate_as_filter()
         }

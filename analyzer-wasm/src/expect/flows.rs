@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::selector::Nested;
-use super::slices::{none_found, searched};
+use super::slices::{none_found, searched, unless_blind};
 use super::{Expectation, Scope, Subject, TraceExpectation, compare_count, validate_count};
 use crate::formats::Detail;
 use crate::model::{Flow, Trace};
@@ -55,11 +55,8 @@ impl Flows {
                     trace.slices.ids().find(&leaves).map(|id| Evidence::slice(trace, id, "no such flow leaves here"));
                 verdict = verdict.with_evidence(unlinked.unwrap_or_else(|| searched(trace, &self.from)));
             }
-        } else if let Some(blind_spot) = self.from.blind_spot(trace).or_else(|| self.to.blind_spot(trace)) {
-            verdict.outcome = Outcome::NotChecked;
-            verdict.message = format!("{blind_spot}, so finding none proves nothing");
         }
-        verdict
+        unless_blind(unless_blind(verdict, trace, &self.from), trace, &self.to)
     }
 
     fn every_slice_has_one(&self, trace: &Trace, end: FlowEnd, flows: &[&Flow]) -> Verdict {

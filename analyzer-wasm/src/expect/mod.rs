@@ -23,7 +23,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use crate::checker::{Test, TestFile};
-use crate::formats::Detail;
+use crate::formats::{Detail, Format};
 use crate::health::Rule;
 use crate::model::Trace;
 use crate::rules::{Check, Count, OneOrMany};
@@ -80,6 +80,10 @@ pub trait TraceExpectation: Sync {
     /// The ids of the formats that it can read, best first; empty for any that has a timeline.
     fn formats(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    fn can_read(&self, format: &Format) -> bool {
+        if self.formats().is_empty() { format.has_timeline() } else { self.formats().contains(&format.id) }
     }
 
     fn detail(&self) -> Detail {

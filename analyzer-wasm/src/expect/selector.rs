@@ -234,16 +234,17 @@ impl Selector {
         [parent, inside, child].into_iter().flatten().collect()
     }
 
-    /// Why finding nothing would prove nothing: a category or track that the trace does not have.
+    /// Why finding nothing would prove nothing: a category, track or enclosing slice that the trace does not have.
     pub fn blind_spot(&self, trace: &Trace) -> Option<String> {
         if trace.slices.is_empty() {
             return Some("the file has no slices".to_owned());
         }
         let by_category = Self { category: self.category.clone(), ..Self::default() };
         let by_track = Self { track: self.track.clone(), ..Self::default() };
-        let blind =
-            [by_category, by_track].into_iter().find(|only| trace.slices.ids().find(only.test(trace)).is_none())?;
-        Some(format!("the file has no {blind}"))
+        let around = [&self.parent, &self.inside].into_iter().flatten().map(|nested| &nested.0);
+        let mut needed = [&by_category, &by_track].into_iter().chain(around);
+        let blind = needed.find(|only| trace.slices.ids().find(only.test(trace)).is_none());
+        blind.map(|blind| format!("the file has no {blind}")).or_else(|| self.child.as_ref()?.blind_spot(trace))
     }
 }
 

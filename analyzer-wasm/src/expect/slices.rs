@@ -38,9 +38,12 @@ impl Slices {
                     verdict = verdict.with_evidence(searched(trace, selector));
                 }
             }
-        } else if let Some(blind_spot) = (found == 0).then(|| selector.blind_spot(trace)).flatten() {
-            verdict.outcome = Outcome::NotChecked;
-            verdict.message = format!("{blind_spot}, so finding none proves nothing");
+        } else if found == 0 {
+            verdict = unless_blind(verdict, trace, selector);
+            if verdict.outcome == Outcome::Pass && wanted.is_vacuous() {
+                verdict.outcome = Outcome::NotChecked;
+                verdict.message = format!("there are no {selector}");
+            }
         } else if let Some(every) = &selector.every {
             let (holds, conditions) = (every.test(trace), every.conditions().join(" "));
             let violations = Violations::of(matches().filter(|id| !holds(id)), |id| {
@@ -52,9 +55,21 @@ impl Slices {
             });
             let actual = format!("{} of {}", number(found - violations.count), number(found));
             verdict = Verdict::from_violations(found, violations).comparing(format!("all {conditions}"), actual);
+            verdict = unless_blind(verdict, trace, every);
         }
         verdict
     }
+}
+
+/// Takes back a pass that rests on finding none of `selector` where none could have been found.
+pub fn unless_blind(mut verdict: Verdict, trace: &Trace, selector: &Selector) -> Verdict {
+    if verdict.outcome == Outcome::Pass
+        && let Some(blind_spot) = selector.blind_spot(trace)
+    {
+        verdict.outcome = Outcome::NotChecked;
+        verdict.message = format!("{blind_spot}, so finding none proves nothing");
+    }
+    verdict
 }
 
 /// Evidence of absence: the time that was searched.
@@ -67,6 +82,7 @@ pub fn searched(trace: &Trace, selector: &Selector) -> Evidence {
 /// The failure of a check that has no slices to measure.
 pub fn none_found(trace: &Trace, selector: &Selector) -> Verdict {
     let mut verdict = Verdict::fail(format!("there are no {selector}")).comparing(">= 1 slice", "0");
+    verdict.counted = Some((Count::SOME, 0));
     near_misses::add(&mut verdict, selector, trace);
     verdict.with_evidence(searched(trace, selector))
 }

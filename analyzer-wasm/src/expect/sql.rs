@@ -1,13 +1,14 @@
 //! `sql`: a query that returns the offending rows.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Expectation, Scope, Subject, TraceExpectation};
-use crate::formats::Detail;
-use crate::formats::rocpd::without_environment;
+use crate::formats::rocpd::{Database, quoted, without_environment};
+use crate::formats::{Detail, Format};
 use crate::model::{Cell, SliceId, Trace};
 use crate::sql::{Session, SqlError, detail_for, to_json};
 use crate::text::counted;
@@ -52,15 +53,48 @@ impl Query {
             });
             ControlFlow::Continue(())
         })?;
-        let (examined, found) =
-            (session.rows_in_reach().unwrap_or(trace.records_read), counted(violations.count, "row"));
+        let examined = match session.rows_in_reach() {
+            Some(rows) => rows,
+            None if self.names_only_empty_tables(session) => 0,
+            None => trace.records_read.max(1),
+        };
+        let found = counted(violations.count, "row");
         let verdict = Verdict::from_violations(examined, violations).comparing("0 rows", &found);
-        Ok(if verdict.outcome == Outcome::Pass && examined == 0 {
+        Ok(if verdict.outcome != Outcome::Pass || examined > 0 {
+            verdict.saying(|_| format!("the query returned {found}"))
+        } else if subject.file.format.is_some_and(Format::has_timeline) || self.names_own_table(trace) {
             Verdict::not_checked("the tables that the query reads are empty")
         } else {
-            verdict.saying(|_| format!("the query returned {found}"))
+            Verdict::fail("there is no trace to check").comparing("a trace", "none")
         })
     }
+
+    fn names(&self, table: &str) -> bool {
+        let mut words = self.0.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        words.any(|word| word.eq_ignore_ascii_case(table))
+    }
+
+    fn names_own_table(&self, trace: &Trace) -> bool {
+        let stored = trace.extra::<Database>().into_iter().flat_map(|database| &database.names).map(String::as_str);
+        trace.tables.iter().map(|table| table.name()).chain(stored).any(|table| self.names(table))
+    }
+
+    /// What a query reads is no guide in a database: an empty view is built on tables that are not.
+    fn names_only_empty_tables(&self, session: &Session) -> bool {
+        let named: Vec<_> = session.schema().into_iter().filter(|table| self.names(&table.name)).collect();
+        let is_empty =
+            |name| session.query(&format!("SELECT 1 FROM {}", quoted(name)), 0).is_ok_and(|all| !all.truncated);
+        !named.is_empty() && named.iter().all(|table| is_empty(&table.name))
+    }
+}
+
+/// The table that a query lacks is often in another of the test's files.
+fn other_formats(subject: &Subject<'_>) -> Option<String> {
+    let own = subject.file.format?.id;
+    let all = subject.test.outputs.iter().filter_map(|file| Some(file.format?.id));
+    let others: BTreeSet<_> = all.filter(|&id| id != own).map(|id| format!("`{id}`")).collect();
+    let others = Vec::from_iter(others).join(", ");
+    (!others.is_empty()).then(|| format!("The check read `{own}`. Set its `format` to read another: {others}."))
 }
 
 impl Expectation for Query {
@@ -79,7 +113,15 @@ impl Expectation for Query {
 
 impl TraceExpectation for Query {
     fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
-        vec![self.verdict(subject).unwrap_or_else(|error| Verdict::error(error.to_string()))]
+        vec![self.verdict(subject).unwrap_or_else(|error| {
+            let error = error.to_string();
+            let remedy = other_formats(subject).filter(|_| error.starts_with("no such table"));
+            Verdict { remedy, ..Verdict::error(error) }
+        })]
+    }
+
+    fn can_read(&self, _: &Format) -> bool {
+        true
     }
 
     fn detail(&self) -> Detail {

@@ -117,17 +117,21 @@ impl Overlap {
     fn verdict(&self, trace: &Trace) -> Result<Verdict, Box<Verdict>> {
         let first = intervals(trace, &self.of)?;
         let second = self.with.as_ref().map(|with| intervals(trace, with)).transpose()?;
-        let sets = [first.as_slice(), second.as_deref().unwrap_or_default()];
+        // A slice that is in both sets does not overlap itself.
+        let is_in_first = |it: &Interval| first.binary_search_by_key(&it.slice, |own| own.slice).is_ok();
+        let in_both: Vec<_> = second.iter().flatten().copied().filter(is_in_first).collect();
+        let sets = [first.as_slice(), second.as_deref().unwrap_or_default(), &in_both];
         let mut edges: Vec<(Ns, i32, usize)> = Vec::new();
         for (set, intervals) in sets.iter().enumerate() {
             edges.extend(intervals.iter().flat_map(|it| [(it.start, 1, set), (it.end, -1, set)]));
         }
         edges.sort_unstable();
-        let (mut running, mut shared) = ([0, 0], Vec::<(Ns, Ns)>::new());
+        let (mut running, mut shared) = ([0, 0, 0], Vec::<(Ns, Ns)>::new());
         for pair in edges.windows(2) {
             let ((from, change, set), (to, ..)) = (pair[0], pair[1]);
             running[set] += change;
-            let together = if second.is_some() { running[0] > 0 && running[1] > 0 } else { running[0] > 1 };
+            let [of, with, both] = running;
+            let together = of + with - both > 1 && of > 0 && (with > 0 || second.is_none());
             match shared.last_mut() {
                 _ if !together || from == to => {}
                 Some(last) if last.1 == from => last.1 = to,
@@ -135,7 +139,7 @@ impl Overlap {
             }
         }
         let time = shared.iter().fold(0, |time: Ns, (from, to)| time.saturating_add(to.saturating_sub(*from)));
-        let mut verdict = Verdict::pass(edges.len() as u64 / 2);
+        let mut verdict = Verdict::pass((sets[0].len() + sets[1].len() - in_both.len()) as u64);
         if !self.time.holds(time) {
             verdict.outcome = Outcome::Fail;
             verdict.message = format!("they overlap for {}, not {}", duration(time), self.time);

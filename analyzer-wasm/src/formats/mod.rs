@@ -81,6 +81,12 @@ impl Format {
     pub fn only_describes_a_run(&self) -> bool {
         self.id == metadata::FORMAT.id || harness::is_harness(self)
     }
+
+    /// Whether it has slices or counters, and not only tables of its own.
+    pub fn has_timeline(&self) -> bool {
+        let tables_only = [&rocpd::RPD_FORMAT, &timemory::FORMAT, &causal::JSON, &causal::COZ];
+        !self.only_describes_a_run() && tables_only.iter().all(|format| format.id != self.id)
+    }
 }
 
 pub fn by_id(id: &str) -> Option<&'static Format> {

@@ -76,19 +76,19 @@ check_with_kinds! {
     /// The whole call tree, as names, depths and counts in order.
     calls: expect::calls::Calls,
     /// Bounds and percentiles of the durations of slices.
-    durations: expect::timing::Durations,
+    durations: OneOrMany<expect::timing::Durations>,
     /// How long slices run at the same time.
-    overlap: expect::timing::Overlap,
+    overlap: OneOrMany<expect::timing::Overlap>,
     /// The longest idle time between slices of a track.
-    gaps: expect::timing::Gaps,
+    gaps: OneOrMany<expect::timing::Gaps>,
     /// Counter tracks and their values.
     counters: OneOrMany<expect::counters::Counters>,
     /// Flows between slices.
-    flows: expect::flows::Flows,
+    flows: OneOrMany<expect::flows::Flows>,
     /// Tracks that hold slices.
-    tracks: expect::tracks::Tracks,
+    tracks: OneOrMany<expect::tracks::Tracks>,
     /// Threads that hold slices.
-    threads: expect::tracks::Threads,
+    threads: OneOrMany<expect::tracks::Threads>,
     /// The planes of an XPlane profile, and their lines and events.
     planes: OneOrMany<super::Short<expect::planes::Planes>>,
     /// The session folders of JAX's profiler: their number, ids and hosts.
@@ -131,6 +131,12 @@ impl Check {
             let can_sum = matches!(expectation.scope(), Scope::Trace(expectation) if expectation.can_sum());
             if self.over == Some(Over::Sum) && !can_sum {
                 return Err(format!("`over = \"sum\"` adds counts of trace events, and this `{key}` has none"));
+            }
+            if let Scope::Trace(reader) = expectation.scope()
+                && let Some(format) = self.format.as_deref().and_then(crate::formats::by_id)
+                && !reader.can_read(format)
+            {
+                return Err(format!("`{key}` cannot read the format `{}`", format.id));
             }
             expectation.validate().map_err(|problem| format!("in `{key}`: {problem}"))
         })

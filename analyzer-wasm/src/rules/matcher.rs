@@ -95,7 +95,12 @@ impl Shorthand for Pattern {
 
 /// A name, `{ contains = "…" }`, `{ regex = "…" }`, or a list of which any may match.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Matcher(OneOrMany<Short<Pattern>>);
+pub struct Matcher(#[serde(deserialize_with = "some_patterns")] OneOrMany<Short<Pattern>>);
+
+fn some_patterns<'de, D: de::Deserializer<'de>>(deserializer: D) -> Result<OneOrMany<Short<Pattern>>, D::Error> {
+    let patterns = OneOrMany::deserialize(deserializer)?;
+    if patterns.is_empty() { Err(de::Error::custom("an empty list of names matches nothing")) } else { Ok(patterns) }
+}
 
 impl Matcher {
     pub fn exactly(name: &str) -> Self {

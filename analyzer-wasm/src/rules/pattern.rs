@@ -56,7 +56,8 @@ impl TryFrom<String> for Glob {
     type Error = globset::Error;
 
     fn try_from(pattern: String) -> Result<Self, globset::Error> {
-        let glob = globset::GlobBuilder::new(&pattern).literal_separator(true).backslash_escape(true).build()?;
+        let pattern = pattern.trim_start_matches("./");
+        let glob = globset::GlobBuilder::new(pattern).literal_separator(true).backslash_escape(true).build()?;
         Ok(Self(Arc::new(glob.compile_matcher())))
     }
 }

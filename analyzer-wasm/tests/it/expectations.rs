@@ -173,3 +173,30 @@ fn a_querys_rows_are_its_violations() {
     assert_eq!(judge(r#"sql = "SELECT nothing FROM nowhere""#).outcome, Outcome::Error);
     assert_eq!(judge(r#"sql = "SELECT id FROM process_track""#).outcome, Outcome::NotChecked);
 }
+
+#[test]
+fn a_pass_that_a_typo_would_give_too_is_not_checked() {
+    passes(r#"slices = { name = "kernel", inside = "main", count = 0 }"#);
+    passes(r#"slices = { name = "step", every = { child = { category = "gpu", count = 0 } } }"#);
+    for blind in [
+        r#"slices = { name = "kernel", inside = "mian", count = 0 }"#,
+        r#"slices = { name = "kernel", parent = { category = "hpi" }, count = 0 }"#,
+        r#"slices = { name = "step", every = { child = { category = "gup", count = 0 } } }"#,
+        r#"slices = { name = "stpe", count = ">= 0", every = { depth = 1 } }"#,
+        r#"calls = { of = { category = "hpi" }, rows = [{ name = "hipFree", depth = 0, count = 0 }] }"#,
+    ] {
+        assert_eq!(judge(blind).outcome, Outcome::NotChecked, "{blind}");
+    }
+}
+
+#[test]
+fn a_slice_in_both_sets_does_not_overlap_itself() {
+    passes(r#"overlap = { of = "kernel", with = { category = "gpu" }, time = "0" }"#);
+    passes(r#"overlap = { of = "kernel", with = { name = ["kernel", "step"] }, time = "== 13ns" }"#);
+}
+
+#[test]
+fn bounds_and_names_may_come_in_lists() {
+    fails(r#"durations = [{ of = "step", max = "< 1s" }, { of = "kernel", max = "< 5ns" }]"#, "is 10 ns");
+    fails(r#"tracks = ["queue", "stream"]"#, "named `stream`, found 0");
+}

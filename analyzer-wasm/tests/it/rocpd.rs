@@ -239,3 +239,11 @@ fn the_older_rpd_opens_for_sql_and_is_not_rocpd() {
     assert_eq!((report.outcome, report.tests[0].files[0].format.as_deref()), (Status::Pass, Some("rpd")));
     assert_eq!(query(&bytes, "SELECT COUNT(*) FROM api"), json!([[125]]));
 }
+
+#[test]
+fn a_query_of_an_empty_view_is_not_checked() {
+    let rules = "[[check]]\nsql = 'SELECT id FROM memory_copies WHERE size = 0'";
+    let outcome = |database: &[u8]| find(&check(&[("rocpd.db", database)], rules), "sql").outcome;
+    assert_eq!(outcome(&HEALTHY), Outcome::Pass);
+    assert_eq!(outcome(&edited("DELETE FROM rocpd_memory_copy_U")), Outcome::NotChecked);
+}

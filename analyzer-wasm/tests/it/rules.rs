@@ -42,6 +42,7 @@ fn refusal(rules: &str) -> String {
 fn a_check_holds_for_each_rank_and_skips_the_merged_trace() {
     assert_eq!(verdicts("slices = 'step'"), ["trace-0.proto pass", "trace-1.proto fail"]);
     assert_eq!(verdicts("slices = 'step'\nfile = 'merged.*'"), ["merged.proto pass"]);
+    assert_eq!(verdicts("slices = { name = 'step', count = 2 }\nfile = './*.proto'\nover = 'sum'"), ["- pass"]);
 }
 
 #[test]
@@ -154,6 +155,7 @@ fn a_check_that_can_assert_nothing_is_refused_with_its_line() {
         "output = {}",
         "output = { match = '.*' }",
         "calls = { rows = [] }",
+        "calls = { complete = false, rows = [{ name = 'a', depth = 0, count = '>= 0' }] }",
         "durations = { of = 'a' }",
         "sql = ' '",
     ];
@@ -169,6 +171,8 @@ fn a_check_that_contradicts_itself_is_refused() {
         ("slices = { count = '5..=2' }", "nothing can satisfy"),
         ("slices = { parent = { name = 'a', count = 2 } }", "no meaning"),
         ("slices = 'a'\nformat = 'perfeto'", "did you mean `perfetto`?"),
+        ("planes = { count = 0 }\nformat = 'perfetto'", "cannot read the format"),
+        ("slices = { name = [], count = 0 }", "matches nothing"),
         ("sql = 'SELECT 1'\nover = 'sum'", "adds counts"),
         ("durations = { max = '5ms' }", "write \"<= 5ms\""),
         ("counters = { zero = true, nonzero = true }", "no counter can"),
@@ -178,4 +182,26 @@ fn a_check_that_contradicts_itself_is_refused() {
         let error = refusal(&format!("[[check]]\n{check}"));
         assert!(error.contains(words), "{error}");
     }
+}
+
+const COZ: &[u8] = b"startup\ttime=1\nruntime\ttime=2\n";
+
+#[test]
+fn a_profile_with_no_timeline_does_not_stand_in_for_a_missing_trace() {
+    let judge = |keys: &str| {
+        let report = check(&[("profile.coz", COZ)], &format!("[[check]]\n{keys}"));
+        let verdict = find(&report, keys.split(' ').next().unwrap());
+        (verdict.outcome, verdict.message.clone())
+    };
+    for keys in ["slices = { name = 'a', count = 0 }", "threads = { count = '< 4' }", "sql = 'SELECT id FROM slice'"] {
+        assert_eq!(judge(keys), (Outcome::Fail, "there is no trace to check".to_owned()), "{keys}");
+    }
+    assert_eq!(judge("sql = 'SELECT * FROM causal_speedup'").0, Outcome::NotChecked);
+}
+
+#[test]
+fn a_query_of_another_format_s_table_says_how_to_read_it() {
+    let report = check(&[("t", &steps(1)), ("profile.coz", COZ)], "[[check]]\nsql = 'SELECT * FROM causal_speedup'");
+    let remedy = "The check read `perfetto`. Set its `format` to read another: `coz`.";
+    assert_eq!(find(&report, "sql").remedy.as_deref(), Some(remedy));
 }

@@ -2,7 +2,7 @@ use serde_json::json;
 use tracevet_analyzer::report::Status;
 use tracevet_analyzer::verdict::Place;
 
-use super::{assert_holds, failed, gzipped, health, saved_on_windows};
+use super::{assert_fails, assert_holds, failed, gzipped, health, saved_on_windows};
 use crate::support::{find, query};
 
 const SLICES: &str = "SELECT category, s.name, ts, dur, depth, t.name FROM slice s JOIN track t ON t.id = track_id";
@@ -80,4 +80,16 @@ fn damage_names_the_line_and_keeps_the_other_rows() {
 fn other_csv_is_listed_and_not_checked() {
     let report = health("Name,Calls,TotalDurationNs\nadd,1,5\n");
     assert_eq!((report.outcome, report.tests.len(), report.unrecognised.len()), (Status::Skip, 0, 1));
+}
+
+#[test]
+fn a_check_holds_in_those_of_a_process_s_files_that_have_its_slices() {
+    let kernels = b"Kind,Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp\nKERNEL_DISPATCH,1,add,10,15\n";
+    let files: [(&str, &[u8]); _] =
+        [("7_hip_api_trace.csv", API.as_bytes()), ("7_kernel_trace.csv", kernels), ("9_kernel_trace.csv", kernels)];
+    assert_holds(&files[..2], "slices = [{ name = 'hipInit', count = 1 }, 'add']");
+    assert_holds(&files, "durations = { of = 'add', max = '<= 5ns' }");
+    assert_holds(&files, "slices = { category = 'KERNEL_DISPATCH', name = 'mul', count = 0 }");
+    assert_fails(&files, "slices = { name = 'add', count = 0 }", "found 1");
+    assert_eq!(assert_fails(&files, "slices = 'hipInit'", "found 0").file.unwrap(), "9_kernel_trace.csv");
 }
