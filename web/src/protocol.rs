@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tracevet_analyzer::diff::Diff;
 use tracevet_analyzer::model::Ns;
 use tracevet_analyzer::report::{CheckReport, Status, TestReport};
 use tracevet_analyzer::sql::TableSchema;
@@ -57,7 +58,7 @@ queries! {
     /// in the light of the others follow by [`NextTests`].
     Conclude {} -> Conclusion;
     /// The first `good_files` inputs are the good run, and the rest the bad one.
-    Compare { good_files: usize } -> Comparison;
+    Compare { good_files: usize } -> Diff;
 
     RunOf { test: String } -> Option<RunDetail>;
     RulesOf { test: String } -> String;
@@ -122,10 +123,6 @@ messages! {
     Conclusion { outcome: Status, checks: Vec<CheckReport>, unrecognised: Vec<String> }
 
     RunDetail { record: Record, facts: Facts }
-
-    Comparison { differs: bool, sections: Vec<DiffSection> }
-    DiffSection { title: String, rows: Vec<DiffRow>, omitted: usize }
-    DiffRow { place: String, what: String, good: String, bad: String }
 
     /// The first match after `from`, or the last before it; it wraps around.
     Search { needle: String, from: Option<usize>, backwards: bool }

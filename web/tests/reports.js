@@ -69,7 +69,7 @@ test("the verdict and its causes show where scripts are blocked", async (t) => {
 test("skips, flaky tests, waivers and verdicts that were not rechecked are told apart from passes", async (t) => {
   const page = await open(t, variedPage(), { viewport: { width: 700, height: 900 } });
   assert.equal(await outcome(page), "fail");
-  const cells = () => page.locator(".cell").evaluateAll((cells) => cells.map((cell) => cell.ariaLabel));
+  const cells = () => page.locator(".cell").evaluateAll((cells) => cells.map((cell) => `${cell.title}: ${cell.children[2].textContent}`));
   assert.deepEqual(await cells(), [
     "hostile-traced: failed",
     "unsteady-traced: flaky",

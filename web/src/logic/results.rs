@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
+use tracevet_analyzer::checker::UNUSED_WAIVER;
 use tracevet_analyzer::report::{CheckReport, Status, TestReport};
 use tracevet_analyzer::verdict::Outcome;
 
@@ -96,6 +97,15 @@ pub struct Entry {
     pub report: TestReport,
     pub origin: Origin,
     pub mark: Mark,
+    /// What the recheck gave, where `report` keeps the run's diagnosis, which may draw on a good run.
+    as_rechecked: Option<TestReport>,
+}
+
+impl Entry {
+    /// What `check` would say of this test.
+    pub fn as_checked(&self) -> &TestReport {
+        self.as_rechecked.as_ref().unwrap_or(&self.report)
+    }
 }
 
 /// Equal only to itself, so that no view compares the checks of 4,096 ranks.
@@ -125,8 +135,15 @@ impl Results {
     }
 
     fn put(&mut self, report: TestReport, origin: Origin) {
+        let stored = self.get(&report.name).map(|entry| &entry.report);
+        let richer = stored
+            .filter(|old| old.diagnosis.is_some() && old.diagnosis != report.diagnosis && old.checks == report.checks);
+        let (report, as_rechecked) = match richer {
+            Some(stored) => (stored.clone(), Some(report)),
+            None => (report, None),
+        };
         let position = *self.positions.entry(report.name.as_str().into()).or_insert(self.entries.len());
-        let entry = Rc::new(Entry { mark: Mark::of_test(&report), report, origin });
+        let entry = Rc::new(Entry { mark: Mark::of_test(&report), report, origin, as_rechecked });
         match self.entries.get_mut(position) {
             Some(place) => *place = entry,
             None => self.entries.push(entry),
@@ -142,7 +159,9 @@ impl Results {
 
     pub fn add_checked(&mut self, report: TestReport) {
         let verdicts = |test: &TestReport| -> Vec<_> {
-            let noted = test.checks.iter().filter(|check| check.outcome != Outcome::Pass);
+            // Whether a waiver was needed is known only once all tests are checked.
+            let noted =
+                test.checks.iter().filter(|check| check.outcome != Outcome::Pass && check.id != UNUSED_WAIVER.id);
             noted.map(|check| (check.id.clone(), check.file.clone(), check.outcome, check.violations)).collect()
         };
         let origin = match self.get(&report.name).map(|entry| &entry.report) {
@@ -163,7 +182,7 @@ impl Results {
     /// A test that could not be checked keeps its stored verdict. With none it is broken, never passed.
     pub fn give_up_on(&mut self, name: &str, reason: &str) {
         match self.get(name) {
-            Some(entry) => self.put(entry.report.clone(), Origin::NotRechecked { reason: reason.to_owned() }),
+            Some(entry) => self.put(entry.as_checked().clone(), Origin::NotRechecked { reason: reason.to_owned() }),
             None => {
                 let check = CheckReport {
                     id: "viewer.unfinished".to_owned(),

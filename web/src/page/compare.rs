@@ -1,6 +1,8 @@
 //! A good run against a bad one.
 
 use js_sys::Array;
+use tracevet_analyzer::diff::{Change, Diff, TestDiff};
+use tracevet_analyzer::text::counted;
 use yew::prelude::*;
 
 use super::app::choose;
@@ -8,9 +10,12 @@ use super::hooks::{setting, use_answer_from};
 use super::icons::{self, icon, mark};
 use super::link::Link;
 use super::session::Input;
-use super::widgets::{count, prose, table};
+use super::widgets::{count, link, more, notice, prose, table};
 use crate::logic::results::Mark;
-use crate::protocol::{Compare, Comparison, DiffRow, DiffSection};
+use crate::logic::route::Route;
+use crate::protocol::Compare;
+
+const TESTS_SHOWN: usize = 10;
 
 #[derive(Properties, PartialEq)]
 pub struct CompareProps {
@@ -20,6 +25,7 @@ pub struct CompareProps {
 #[component]
 pub fn ComparePage(CompareProps { inputs }: &CompareProps) -> Html {
     let (chosen, is_swapped) = (use_state(|| None::<Vec<Input>>), use_state(|| false));
+    let shown = use_state(|| TESTS_SHOWN);
     let mut sides = match (&*chosen, &inputs[..]) {
         (Some(good), _) => Some([good.clone(), inputs.clone()]),
         (None, [a, b]) if sounds_good(&b.name) > sounds_good(&a.name) => Some([vec![b.clone()], vec![a.clone()]]),
@@ -28,9 +34,10 @@ pub fn ComparePage(CompareProps { inputs }: &CompareProps) -> Html {
     };
     sides.iter_mut().filter(|_| *is_swapped).for_each(|sides| sides.reverse());
     let files = |side: &[Input]| side.iter().flat_map(|input| input.files.iter()).collect::<Vec<_>>();
-    let link = use_memo(sides.clone(), |sides| Link::on(sides.iter().flatten().flat_map(|side| files(side)).collect()));
+    let worker =
+        use_memo(sides.clone(), |sides| Link::on(sides.iter().flatten().flat_map(|side| files(side)).collect()));
     let query = sides.as_ref().map(|[good, _]| Compare { good_files: files(good).len() });
-    let comparison = use_answer_from((*link).clone(), query);
+    let comparison = use_answer_from((*worker).clone(), query);
 
     let setter = chosen.setter();
     let on_chosen = Callback::from(move |files: Array| setter.set(Some(Input::all_in(&files))));
@@ -56,7 +63,7 @@ pub fn ComparePage(CompareProps { inputs }: &CompareProps) -> Html {
                         <button onclick={setting(&is_swapped, !*is_swapped)}>{ "Swap" }</button>
                         { side("Bad", Mark::Fail, bad) }
                     </div>
-                    { comparison.view(|comparison| differences(comparison)) }
+                    { comparison.view(|diff| differences(diff, &shown, bad == inputs)) }
                 } else {
                     <p class="card blank">
                         { "Choose an artifact of a run that passed, or drop two artifacts at once, to see which verdicts, \
@@ -74,29 +81,56 @@ fn sounds_good(name: &str) -> i8 {
     has(&["good", "pass", "healthy", "clean", "base", "before"]) - has(&["bad", "fail", "broken", "after"])
 }
 
-fn differences(comparison: &Comparison) -> Html {
-    let row = |row: &DiffRow| {
+/// `is_bad_open` tells whether the bad run's tests are the ones that this page shows.
+fn differences(diff: &Diff, shown: &UseStateHandle<usize>, is_bad_open: bool) -> Html {
+    let has_news = |test: &&TestDiff| test.differs || !test.changes.is_empty() || !test.verdicts.is_empty();
+    let mut tests: Vec<_> = diff.tests.iter().filter(has_news).collect();
+    tests.sort_by_key(|test| (test.good.is_none() || test.bad.is_none(), !test.differs));
+    let (differing, all) =
+        (diff.tests.iter().filter(|test| test.differs).count(), counted(diff.tests.len() as u64, "test"));
+    let (tone, text) = match &diff.nothing_in_common {
+        Some(reason) => ("warn", reason.clone()),
+        None if diff.differs => ("warn", format!("The structure differs in {} of {all}.", count(differing))),
+        None => ("pass", format!("The structure is the same in {all}.")),
+    };
+    html! {
+        <>
+            { notice(tone, &text, Html::default()) }
+            { for tests.iter().take(**shown).map(|test| changes(test, is_bad_open)) }
+            { more(shown, tests.len(), TESTS_SHOWN) }
+        </>
+    }
+}
+
+fn changes(test: &TestDiff, is_bad_open: bool) -> Html {
+    let value =
+        |value: &Option<String>| value.as_deref().map_or(html! { <span class="quiet">{ "–" }</span> }, Html::from);
+    let row = |change: &Change| {
+        let evidence = change.bad_evidence.as_ref().filter(|_| is_bad_open);
+        let evidence = evidence.map(|evidence| link(&Route::of_test(test.name()).showing(evidence, None), "Show"));
         html! {
             <tr>
-                <td class="wide">{ prose(&row.what) }<small class="below">{ &row.place }</small></td>
-                <td class="mono side-value">{ &row.good }</td>
-                <td class="mono side-value">{ &row.bad }</td>
+                <td><span class={classes!("tag", if change.structural { "fail" } else { "skip" })}>{ change.kind.as_str() }</span></td>
+                <td class="wide"><p class="sentence">{ prose(&change.message) }{ " " }{ evidence }</p></td>
+                <td class="mono side-value">{ value(&change.good) }</td>
+                <td class="mono side-value">{ value(&change.bad) }</td>
             </tr>
         }
     };
-    let section = |section: &DiffSection| {
-        html! {
-            <section>
-                <h2>{ &section.title }</h2>
-                <div class="card">{ table(&section.title, ["Change", "Good", "Bad"], section.rows.iter().map(row).collect()) }</div>
-                if section.omitted > 0 { <p class="quiet">{ format!("and {} more; tracevet diff --json has all of them", count(section.omitted)) }</p> }
-            </section>
-        }
+    let rows: Vec<_> = test.verdicts.iter().chain(&test.changes).map(row).collect();
+    let remark = match (&test.good, &test.bad) {
+        (None, _) => "Only the bad run has this test.".to_owned(),
+        (_, None) => "Only the good run has this test.".to_owned(),
+        _ if test.unrelated => "No call or counter of one run is in the other.".to_owned(),
+        _ if test.omitted > 0 => format!("{} not listed.", counted(test.omitted, "smaller change")),
+        _ => String::new(),
     };
-    let (tone, text) = if comparison.differs {
-        ("warn", "The two runs differ in structure.")
-    } else {
-        ("pass", "The two runs have the same structure.")
-    };
-    html! { <>{ super::widgets::notice(tone, text, Html::default()) }{ for comparison.sections.iter().map(section) }</> }
+    html! {
+        <section>
+            <div class="row"><h2>{ test.name() }</h2><span class="quiet">{ remark }</span></div>
+            if !rows.is_empty() {
+                <div class="card">{ table(test.name(), ["Kind", "Change", "Good", "Bad"], rows.into_iter().collect()) }</div>
+            }
+        </section>
+    }
 }

@@ -49,3 +49,8 @@ pub fn mark(mark: Mark) -> Html {
         </svg>
     }
 }
+
+/// The mark with its word, which a screen reader then says once.
+pub fn worded(kind: Mark) -> Html {
+    html! { <><span class="icon" aria-hidden="true">{ mark(kind) }</span><span>{ kind.word() }</span></> }
+}

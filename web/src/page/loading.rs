@@ -192,7 +192,7 @@ async fn conclude(session: &Session, tests: &[FoundTest]) -> Result<Blob, Failur
             TimeoutFuture::new(0).await;
         }
         let reports = batch.iter().filter_map(|test| results.get(&test.name));
-        let json: String = reports.filter_map(|entry| serde_json::to_string(&entry.report).ok()).collect();
+        let json: String = reports.filter_map(|entry| serde_json::to_string(entry.as_checked()).ok()).collect();
         parts.push(&host::text_blob(&json).into());
     }
     still_wanted(session)?;

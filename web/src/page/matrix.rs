@@ -6,7 +6,7 @@ use tracevet_analyzer::text::duration;
 use yew::prelude::*;
 
 use super::host;
-use super::icons::mark;
+use super::icons::worded;
 use super::widgets::{SearchBox, blank, count, more, table};
 use crate::logic::overview::{matrix, tally};
 use crate::logic::results::{Entry, Mark, Origin, Results};
@@ -69,9 +69,8 @@ fn cell(entry: &Entry) -> Html {
     };
     let name = &entry.report.name;
     html! {
-        <a class={classes!("cell", entry.mark.tone())} href={Route::of_test(name).href()} title={name.clone()}
-            aria-label={format!("{name}: {}", entry.mark.word())}>
-            { mark(entry.mark) }<span>{ entry.mark.word() }</span><small>{ aside }</small>
+        <a class={classes!("cell", entry.mark.tone())} href={Route::of_test(name).href()} title={name.clone()}>
+            <span class="spoken">{ name }{ ":" }</span>{ worded(entry.mark) }<small>{ aside }</small>
         </a>
     }
 }

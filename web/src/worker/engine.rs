@@ -8,14 +8,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use tracevet_analyzer::checker::{Test, TestFile};
+use tracevet_analyzer::diff::diff;
 use tracevet_analyzer::formats::Detail;
 use tracevet_analyzer::report::TestReport;
 use tracevet_artifacts::{File, Spill};
 
 use super::cache::{Cache, Decoded};
-use super::checking::Opened;
+use super::checking::{Opened, artifact_of};
 use super::text::{Text, bytes_at};
-use super::{compare, profile, tables};
+use super::{profile, tables};
 use crate::protocol::{Describe, Request, Subject};
 
 /// Below this size, the second pass that arguments need is over before the user notices.
@@ -83,7 +84,10 @@ impl Engine {
                 let (conclusion, json) = self.conclude(&attached()?)?;
                 Reply::with_body(&conclusion, std::io::Cursor::new(json))
             }
-            Request::Compare(query) => Reply::of(&compare::runs(&self.inputs, query.good_files, &self.spill)?),
+            Request::Compare(query) => {
+                let (good, bad) = self.inputs.split_at(query.good_files.min(self.inputs.len()));
+                Reply::of(&diff(&artifact_of(good, &self.spill)?, &artifact_of(bad, &self.spill)?))
+            }
 
             Request::RunOf(query) => Reply::of(&self.open()?.run_of(&query.test)?),
             Request::RulesOf(query) => Reply::of(&self.open()?.rules_of(&query.test)?),

@@ -3,7 +3,6 @@
 mod blob;
 mod cache;
 mod checking;
-mod compare;
 mod engine;
 mod lanes;
 mod profile;

@@ -185,7 +185,7 @@ fn identity(entry: &Entry, results: &Results, view: View) -> Html {
             <div class="identity">
                 <h1>{ &test.name }</h1>
                 <p class="row">
-                    <span class={classes!("tag", entry.mark.tone())}>{ mark(entry.mark) }{ entry.mark.word() }</span>
+                    <span class={classes!("tag", entry.mark.tone())}>{ icons::worded(entry.mark) }</span>
                     if let Some(wall) = test.wall_ns { <span class="quiet">{ duration(wall as i64) }</span> }
                 </p>
             </div>
