@@ -68,6 +68,21 @@
   }
 
   /**
+   * @param {FileSystemHandle} handle
+   * @param {string} folder
+   * @returns {Promise<[string, Blob][]>}
+   */
+  async function walkHandle(handle, folder = "") {
+    const path = folder + handle.name;
+    if (handle instanceof FileSystemFileHandle) return [[path, await handle.getFile()]];
+    const found = [];
+    for await (const child of /** @type {FileSystemDirectoryHandle} */ (handle).values()) {
+      found.push(walkHandle(child, `${path}/`));
+    }
+    return (await Promise.all(found)).flat();
+  }
+
+  /**
    * @param {FileList | null} files
    * @returns {[string, Blob][]}
    */
@@ -95,7 +110,14 @@
         // Entries can be taken only while the event is being handled.
         const entries = Array.from(transfer.items, (item) => item.webkitGetAsEntry()).filter((entry) => !!entry);
         if (!entries.some((entry) => entry.isDirectory)) return Promise.resolve(named(transfer.files));
-        return Promise.all(entries.map(walk)).then((lists) => lists.flat());
+        // Chromium cannot read a folder's entries from a file:// page; Firefox has no handles.
+        const items = Array.from(transfer.items).filter((item) => item.kind === "file");
+        const handles = items.map((item) => item.getAsFileSystemHandle?.());
+        const read = handles.map(async (pending, index) => {
+          const handle = await pending;
+          return handle ? walkHandle(handle) : walk(entries[index]);
+        });
+        return Promise.all(read).then((lists) => lists.flat());
       },
 
       /** @param {boolean} folder */

@@ -7,7 +7,8 @@ import { scratch, tracevet } from "../tools/common.js";
 export const HOSTILE = "</script><img src=x onerror=alert(1)>";
 
 export function chromeTrace(count, name = "step") {
-  const event = (_, index) => JSON.stringify({ ph: "X", pid: 1, tid: 1, ts: index * 10, dur: 5, name, args: { index } });
+  const event = (_, index) =>
+    JSON.stringify({ ph: "X", pid: 1, tid: 1, ts: index * 10, dur: 5, name, args: { index } });
   return `[${Array.from({ length: count }, event).join(",")}]`;
 }
 

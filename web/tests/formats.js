@@ -4,7 +4,17 @@ import { join } from "node:path";
 import { test } from "node:test";
 
 import { ROOT, emptyViewer, scratch, tracevet } from "../tools/common.js";
-import { assertAccessible, assertSavesWhatCheckPrints, corpus, drawn, give, needsCorpus, open, see, tab } from "./support.js";
+import {
+  assertAccessible,
+  assertSavesWhatCheckPrints,
+  corpus,
+  drawn,
+  give,
+  needsCorpus,
+  open,
+  see,
+  tab,
+} from "./support.js";
 
 function zipOf(folder, ...names) {
   const zip = scratch(`${names.join("-").replaceAll("/", "-")}.zip`);
@@ -14,7 +24,13 @@ function zipOf(folder, ...names) {
 
 test("a JSON record is shown with its offending field marked, beside its partner", async (t) => {
   const json = scratch("results.json");
-  execFileSync("python3", [join(ROOT, "tools/make_sdk_json.py"), "--out", json, "--fault", "callback-exit-before-enter"]);
+  execFileSync("python3", [
+    join(ROOT, "tools/make_sdk_json.py"),
+    "--out",
+    json,
+    "--fault",
+    "callback-exit-before-enter",
+  ]);
   const page = await open(t, emptyViewer());
   assert.equal(await give(page, json), "fail");
   await page.locator(".record.fail mark", { hasText: "timestamp" }).waitFor();
@@ -23,7 +39,18 @@ test("a JSON record is shown with its offending field marked, beside its partner
 });
 
 test("the browser reaches the command line's report on real files of every format", needsCorpus, async (t) => {
-  const folders = ["faulty", "perfetto-sdk", "runs", "sdk-json", "rocpd", "xplane", "jax-sessions", "chrome-json", "timemory", "causal"];
+  const folders = [
+    "faulty",
+    "perfetto-sdk",
+    "runs",
+    "sdk-json",
+    "rocpd",
+    "xplane",
+    "jax-sessions",
+    "chrome-json",
+    "timemory",
+    "causal",
+  ];
   const zip = zipOf(corpus(""), ...folders);
   const page = await open(t, emptyViewer());
   assert.equal(await give(page, zip), "fail");

@@ -30,7 +30,12 @@ test("wrapped, cut and unrelated inputs give the command line's report", async (
   await assertAccessible(page, "empty page");
 
   const whole = readFileSync(bundle());
-  const inputs = { [scratch("ci.zip")]: "fail", [scratch("ci.tar.gz")]: "fail", [scratch("cut.zip")]: "fail", [scratch("notes.txt")]: "skip" };
+  const inputs = {
+    [scratch("ci.zip")]: "fail",
+    [scratch("ci.tar.gz")]: "fail",
+    [scratch("cut.zip")]: "fail",
+    [scratch("notes.txt")]: "skip",
+  };
   execFileSync("zip", ["-qj", scratch("ci.zip"), bundle()]);
   execFileSync("tar", ["-czf", scratch("ci.tar.gz"), "-C", demo("broken"), "tests", "tracevet-plan.json"]);
   writeFileSync(scratch("cut.zip"), whole.subarray(0, whole.length / 2));
@@ -45,11 +50,19 @@ test("wrapped, cut and unrelated inputs give the command line's report", async (
 
 test("a folder and a file can be dropped together", async (t) => {
   const page = await open(t, emptyViewer());
-  const files = [join(demo("broken"), "tests/pipeline-ring/output"), join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json")];
+  const files = [
+    join(demo("broken"), "tests/pipeline-ring/output"),
+    join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json"),
+  ];
   await page.locator('[data-state="empty"]').waitFor();
   const devtools = await page.context().newCDPSession(page);
   for (const type of ["dragEnter", "dragOver", "drop"]) {
-    await devtools.send("Input.dispatchDragEvent", { type, x: 700, y: 400, data: { items: [], files, dragOperationsMask: 1 } });
+    await devtools.send("Input.dispatchDragEvent", {
+      type,
+      x: 700,
+      y: 400,
+      data: { items: [], files, dragOperationsMask: 1 },
+    });
   }
   assert.equal(await outcome(page), "pass");
   await see(page, "All 2 tests passed");
@@ -93,7 +106,13 @@ test("a hosted page opens what ?url= names, and a page in one file does not", as
   const glue = gunzipSync(gzipped);
   const module = execFileSync("xz", ["--decompress", "--format=lzma"], { input: lzma, maxBuffer: 1 << 30 });
   const index = single.replace(packed, "").replace(/<meta http-equiv[^>]*>/, "");
-  const site = { "/index.html": index, "/single.html": single, "/tracevet-web.js": glue, "/tracevet-web_bg.wasm": module, "/ci/bundle.zip": readFileSync(bundle()) };
+  const site = {
+    "/index.html": index,
+    "/single.html": single,
+    "/tracevet-web.js": glue,
+    "/tracevet-web_bg.wasm": module,
+    "/ci/bundle.zip": readFileSync(bundle()),
+  };
   const server = createServer((request, response) => {
     const content = site[request.url.split("?")[0]];
     response.writeHead(content ? 200 : 404).end(content);

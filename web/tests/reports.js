@@ -8,7 +8,17 @@ import puppeteer from "puppeteer-core";
 
 import { demo, emptyViewer, onPath, tracevet } from "../tools/common.js";
 import { HOSTILE, variedRun } from "./fixtures.js";
-import { assertAccessible, assertSavesWhatCheckPrints, download, drawn, give, open, outcome, see, tab } from "./support.js";
+import {
+  assertAccessible,
+  assertSavesWhatCheckPrints,
+  download,
+  drawn,
+  give,
+  open,
+  outcome,
+  see,
+  tab,
+} from "./support.js";
 
 const brokenPage = () => join(demo("broken"), "report.html");
 const variedPage = () => join(variedRun(), "report.html");
@@ -38,7 +48,11 @@ test("a failed run names its causes, leads to the evidence in one click, and sav
 });
 
 test("the main path works in Firefox", async (t) => {
-  const firefox = await puppeteer.launch({ browser: "firefox", executablePath: onPath("firefox-esr", "firefox"), timeout: 120_000 });
+  const firefox = await puppeteer.launch({
+    browser: "firefox",
+    executablePath: onPath("firefox-esr", "firefox"),
+    timeout: 120_000,
+  });
   t.after(() => firefox.close());
   const page = await firefox.newPage();
   page.setDefaultTimeout(120_000);
@@ -69,7 +83,8 @@ test("the verdict and its causes show where scripts are blocked", async (t) => {
 test("skips, flaky tests, waivers and verdicts that were not rechecked are told apart from passes", async (t) => {
   const page = await open(t, variedPage(), { viewport: { width: 700, height: 900 } });
   assert.equal(await outcome(page), "fail");
-  const cells = () => page.locator(".cell").evaluateAll((cells) => cells.map((cell) => `${cell.title}: ${cell.children[2].textContent}`));
+  const cells = () =>
+    page.locator(".cell").evaluateAll((cells) => cells.map((cell) => `${cell.title}: ${cell.children[2].textContent}`));
   assert.deepEqual(await cells(), [
     "hostile-traced: failed",
     "unsteady-traced: flaky",
@@ -147,7 +162,10 @@ test("a test shows how it ran, and gives its command and files", async (t) => {
   await see(page, "Copied");
   assert.match(await page.evaluate(() => navigator.clipboard.readText()), /TRACE_BUFFER_KB=32.*pipeline/s);
   await page.getByRole("row", { name: "test TRACE_BUFFER_KB 32" }).waitFor();
-  await page.getByRole("group", { name: "Overhead by mode" }).getByRole("row", { name: /ring.*×/ }).waitFor();
+  await page
+    .getByRole("group", { name: "Overhead by mode" })
+    .getByRole("row", { name: /ring.*×/ })
+    .waitFor();
 
   await tab(page, "Files");
   await page.getByRole("link", { name: /trace.pftrace perfetto/ }).click();

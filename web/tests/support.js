@@ -45,7 +45,10 @@ export async function give(page, ...paths) {
 }
 
 export async function download(page, button) {
-  const [saved] = await Promise.all([page.waitForEvent("download"), page.getByRole("button", { name: button }).click()]);
+  const [saved] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByRole("button", { name: button }).click(),
+  ]);
   return readFileSync(await saved.path());
 }
 
@@ -71,7 +74,10 @@ export async function assertAccessible(page, view) {
   for (const colorScheme of ["dark", "light"]) {
     await page.emulateMedia({ colorScheme });
     const only = colorScheme === "dark" ? { runOnly: ["color-contrast", "link-in-text-block"] } : {};
-    const { violations } = await page.evaluate((options) => globalThis.axe.run(options), { resultTypes: ["violations"], ...only });
+    const { violations } = await page.evaluate((options) => globalThis.axe.run(options), {
+      resultTypes: ["violations"],
+      ...only,
+    });
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     const found = serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
     assert.deepEqual(found, [], `${view}, ${colorScheme}`);

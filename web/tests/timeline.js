@@ -38,7 +38,8 @@ test("keys, the wheel and a drag move the timeline", async (t) => {
 test("search, the arrow keys and a click select slices, and a range sums them", async (t) => {
   const page = await openTrace(t);
   const whole = await drawn(page);
-  const selected = (name) => page.getByRole("region", { name: "Selected slice" }).getByRole("heading", { name }).waitFor();
+  const selected = (name) =>
+    page.getByRole("region", { name: "Selected slice" }).getByRole("heading", { name }).waitFor();
   await page.keyboard.press("/");
   await page.keyboard.type("CHECKSUM");
   await page.keyboard.press("Enter");
@@ -56,7 +57,10 @@ test("search, the arrow keys and a click select slices, and a range sums them", 
   await page.mouse.down();
   await page.mouse.move(canvas.x + canvas.width - 2, canvas.y + 10);
   await page.mouse.up();
-  await page.getByRole("region", { name: "Selected range" }).getByRole("row", { name: /^read_block io 200 / }).waitFor();
+  await page
+    .getByRole("region", { name: "Selected range" })
+    .getByRole("row", { name: /^read_block io 200 / })
+    .waitFor();
   await assertAccessible(page, "range");
 
   const track = await page.locator(".track").first().boundingBox();
@@ -81,7 +85,10 @@ test("lost time is drawn, and leads to the bytes that admit it", async (t) => {
 test("the flame graph zooms and the table sorts", async (t) => {
   const page = await openTrace(t);
   await tab(page, "Profile");
-  const box = page.getByRole("group", { name: "Flame graph" }).getByRole("button", { name: /^filter_block/ }).first();
+  const box = page
+    .getByRole("group", { name: "Flame graph" })
+    .getByRole("button", { name: /^filter_block/ })
+    .first();
   await box.click();
   await page.locator('.flame button[style*="width:100%"]', { hasText: "filter_block" }).waitFor();
   await page.getByRole("button", { name: "Name", exact: true }).click();
@@ -102,7 +109,10 @@ test("SQL results link to the timeline and export as the command line prints the
   const sql = "SELECT id, name, SQRT(dur), '=1' FROM slice WHERE name IN ('checksum', 'read_block') ORDER BY name";
   await run(sql);
   await see(page, "The first 200 rows");
-  assert.equal(String(await download(page, "Export CSV")), tracevet("query", "--csv", trace("pipeline-ring"), sql).stdout);
+  assert.equal(
+    String(await download(page, "Export CSV")),
+    tracevet("query", "--csv", trace("pipeline-ring"), sql).stdout,
+  );
   await page.locator("tbody a").first().click();
   await page.getByRole("region", { name: "Selected slice" }).getByRole("heading", { name: "checksum" }).waitFor();
 });

@@ -36,7 +36,18 @@ const { values: options } = parseArgs({
  * @param {{seconds?: number, peak_bytes?: number, peer?: string, peer_seconds?: number, met?: boolean, note?: string}} figures
  */
 function row(work, goal, figures) {
-  console.log(JSON.stringify({ work, seconds: null, peak_bytes: null, peer: null, peer_seconds: null, goal, note: "", ...figures }));
+  console.log(
+    JSON.stringify({
+      work,
+      seconds: null,
+      peak_bytes: null,
+      peer: null,
+      peer_seconds: null,
+      goal,
+      note: "",
+      ...figures,
+    }),
+  );
 }
 
 /**
@@ -50,14 +61,22 @@ async function onPage(url, measure) {
   try {
     const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
     page.setDefaultTimeout(PATIENCE_MS);
-    if (url.startsWith("http")) await page.route((other) => other.hostname !== "127.0.0.1", (route) => route.abort());
+    if (url.startsWith("http"))
+      await page.route(
+        (other) => other.hostname !== "127.0.0.1",
+        (route) => route.abort(),
+      );
     await page.addInitScript(() => {
       new PerformanceObserver((list) => {
         for (const { duration } of list.getEntries()) performance.mark("long-task", { detail: duration });
       }).observe({ type: "longtask" });
       addEventListener("change", () => performance.mark("chosen"), true);
       new MutationObserver(() => {
-        const signs = { verdict: "h1", interactive: ".verdict, .identity", drawn: '[data-state="done"] canvas[data-drawn], .pf-track' };
+        const signs = {
+          verdict: "h1",
+          interactive: ".verdict, .identity",
+          drawn: '[data-state="done"] canvas[data-drawn], .pf-track',
+        };
         for (const [name, selector] of Object.entries(signs)) {
           if (!performance.getEntriesByName(name).length && document.querySelector(selector)) performance.mark(name);
         }
@@ -76,7 +95,9 @@ async function onPage(url, measure) {
  * @param {string} name
  */
 async function timeOf(page, name) {
-  const time = await page.waitForFunction((name) => performance.getEntriesByName(name)[0]?.startTime, name, { polling: 100 });
+  const time = await page.waitForFunction((name) => performance.getEntriesByName(name)[0]?.startTime, name, {
+    polling: 100,
+  });
   return Number(await time.jsonValue()) / 1000;
 }
 
@@ -85,8 +106,12 @@ async function timeOf(page, name) {
  * @param {Page} page
  */
 async function longestTask(page) {
-  const tasks = await page.evaluate(() => performance.getEntriesByName("long-task").map((mark) => /** @type {PerformanceMark} */ (mark).detail));
-  const words = tasks.length ? `longest main-thread task ${Math.max(...tasks).toFixed(0)} ms` : "no main-thread task of 50 ms";
+  const tasks = await page.evaluate(() =>
+    performance.getEntriesByName("long-task").map((mark) => /** @type {PerformanceMark} */ (mark).detail),
+  );
+  const words = tasks.length
+    ? `longest main-thread task ${Math.max(...tasks).toFixed(0)} ms`
+    : "no main-thread task of 50 ms";
   return { words, isShort: tasks.every((task) => task <= 100) };
 }
 
@@ -116,11 +141,14 @@ async function perfettoUi(folder, trace) {
   const server = createServer(async (request, response) => {
     const path = join(folder, new URL(request.url ?? "", "http://127.0.0.1").pathname);
     const content = await readFile(path).catch(() => undefined);
-    response.writeHead(content ? 200 : 404, { "content-type": types[extname(path)] ?? "application/octet-stream" }).end(content);
+    response
+      .writeHead(content ? 200 : 404, { "content-type": types[extname(path)] ?? "application/octet-stream" })
+      .end(content);
   });
   await new Promise((done) => server.listen(0, "127.0.0.1", () => done(undefined)));
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-  const once = () => onPage(`http://127.0.0.1:${port}/index.html`, (page) => untilDrawn(page, trace, "input.trace_file"));
+  const once = () =>
+    onPage(`http://127.0.0.1:${port}/index.html`, (page) => untilDrawn(page, trace, "input.trace_file"));
   return best(once).finally(() => server.close());
 }
 
@@ -143,7 +171,9 @@ function frameTimes(page) {
         observer.observe(canvas, { attributeFilter: ["data-drawn"] });
       });
       const start = performance.now();
-      canvas.dispatchEvent(new WheelEvent("wheel", { ...turn, clientX: x + width / 2, clientY: y + 99, bubbles: true, cancelable: true }));
+      canvas.dispatchEvent(
+        new WheelEvent("wheel", { ...turn, clientX: x + width / 2, clientY: y + 99, bubbles: true, cancelable: true }),
+      );
       await drawn;
       // Drawing is queued until something needs the pixels.
       (await createImageBitmap(canvas, 0, 0, 1, 1)).close();
@@ -172,7 +202,10 @@ async function peakMemory(page, work) {
   const ended = work.finally(() => (isDone = true));
   while (devtools && !isDone) {
     const { processInfo } = await devtools.send("SystemInfo.getProcessInfo");
-    peak = Math.max(peak, processInfo.map(held).reduce((sum, bytes) => sum + bytes, 0));
+    peak = Math.max(
+      peak,
+      processInfo.map(held).reduce((sum, bytes) => sum + bytes, 0),
+    );
     await Promise.race([ended, new Promise((done) => setTimeout(done, 100))]);
   }
   return peak;
@@ -187,7 +220,11 @@ if (options.help) {
 }
 const viewer = pathToFileURL(emptyViewer()).href;
 await onPage(viewer, async (page) => {
-  row("Browser: the empty viewer starts", "under 2.5 MB", { seconds: await timeOf(page, "verdict"), met: statSync(emptyViewer()).size < 2.5e6, note: described(emptyViewer()) });
+  row("Browser: the empty viewer starts", "under 2.5 MB", {
+    seconds: await timeOf(page, "verdict"),
+    met: statSync(emptyViewer()).size < 2.5e6,
+    note: described(emptyViewer()),
+  });
 });
 
 for (const report of options.report) {
@@ -196,7 +233,11 @@ for (const report of options.report) {
     const seconds = Math.max(await timeOf(page, "verdict"), await timeOf(page, "first-contentful-paint"));
     const task = await longestTask(page);
     const note = `interactive at ${(await timeOf(page, "interactive")).toFixed(2)} s; ${task.words}`;
-    row(`Browser: the stored verdict shows (${described(report)})`, "under 0.5 s; no task over 100 ms", { seconds, met: seconds < 0.5 && task.isShort, note });
+    row(`Browser: the stored verdict shows (${described(report)})`, "under 0.5 s; no task over 100 ms", {
+      seconds,
+      met: seconds < 0.5 && task.isShort,
+      note,
+    });
   });
 }
 
@@ -226,6 +267,11 @@ for (const huge of options.huge) {
     const seconds = (performance.now() - start) / 1000;
     const gaveUp = await page.getByText(/worker failed|not rechecked/i).count();
     const note = gaveUp ? "NOT CHECKED: a worker failed" : `outcome ${await done.getAttribute("data-outcome")}`;
-    row(`Browser: check ${described(huge)}`, "under 2 GB of memory", { seconds, peak_bytes, met: !gaveUp && peak_bytes < 2e9, note });
+    row(`Browser: check ${described(huge)}`, "under 2 GB of memory", {
+      seconds,
+      peak_bytes,
+      met: !gaveUp && peak_bytes < 2e9,
+      note,
+    });
   });
 }

@@ -11,7 +11,7 @@ use super::results::Mark;
 use super::route::{Route, View};
 
 /// Formats that hold tables and no slices.
-const TABLE_FORMATS: &[&str] = &["timemory", "causal", "metadata", "junit", "ctest-log", "rpd"];
+const TABLE_FORMATS: &[&str] = &["timemory", "causal-json", "coz", "metadata", "junit", "ctest-log", "rpd"];
 
 /// Keeps the order in which keys first appear.
 pub fn grouped<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
@@ -93,7 +93,7 @@ pub fn suits(view: View, file: &FileReport) -> bool {
     let has_timeline = format.is_some_and(|format| !TABLE_FORMATS.contains(&format));
     match view {
         View::Timeline => has_timeline,
-        View::Profile => has_timeline || matches!(format, Some("timemory" | "causal")),
+        View::Profile => has_timeline || matches!(format, Some("timemory" | "causal-json" | "coz")),
         View::Sql => format.is_some(),
         View::Log => file.name.starts_with("log:") || [".log", ".txt"].iter().any(|end| file.name.ends_with(end)),
         View::Files | View::Data => true,
@@ -111,7 +111,7 @@ pub fn file_for<'a>(test: &'a TestReport, view: View, route: &Route) -> Option<&
         let failed: std::collections::HashSet<_> = failed.filter_map(|check| check.file.as_ref()).collect();
         test.files.iter().filter(|file| suits(view, file)).min_by_key(|file| {
             let is_perfetto = file.format.as_deref() == Some("perfetto");
-            let is_log = view == View::Log && file.name.starts_with("log:");
+            let is_log = view == View::Log && (file.name.starts_with("log:") || file.name.ends_with(".log"));
             (!failed.contains(&file.name), !is_log, !is_perfetto, !suits(View::Timeline, file))
         })
     })

@@ -37,6 +37,8 @@ pub struct Route {
     pub line: Option<u64>,
     pub offset: Option<u64>,
     pub length: Option<u64>,
+    pub table: Option<String>,
+    pub row: Option<u64>,
     pub sql: Option<String>,
     /// The overview's search and filter.
     pub search: Option<String>,
@@ -81,10 +83,16 @@ impl Route {
                 Place::Span { ts, dur, .. } => (route.ts, route.dur) = (Some(ts), Some(dur)),
                 Place::Line { line, .. } => route.line = route.line.or(Some(line)),
                 Place::Bytes { offset, length } => (route.offset, route.length) = (Some(offset), Some(length)),
-                Place::Record { .. } | Place::Row { .. } | Place::File => {}
+                Place::Record { ref table, row, .. } => (route.table, route.row) = (Some(table.clone()), Some(row)),
+                Place::Row { .. } | Place::File => {}
             }
         }
         route
+    }
+
+    /// The record that a link names with no check behind it.
+    pub fn record(&self) -> Option<Evidence> {
+        Some(Evidence::new(Place::Record { table: self.table.clone()?, row: self.row?, field: None, offset: None }, ""))
     }
 
     /// Where a value in a row of SQL leads: an id to its slice, and a `ts` to its time. The row is about `slice`.

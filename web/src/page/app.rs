@@ -150,6 +150,7 @@ impl Component for App {
         };
         html! {
             <div class="app" data-state={state} data-outcome={outcome}
+                ondragenter={with_files(|_| Message::Dragging(true))}
                 ondragover={with_files(|_| Message::Dragging(true))}
                 ondrop={with_files(|transfer| Message::Open(host::dropped(transfer)))}>
                 { self.header(&route, choose.clone()) }

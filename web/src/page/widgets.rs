@@ -77,7 +77,8 @@ pub fn sql_rows(route: &Route, columns: &[String], rows: &[Vec<Value>], slices: 
             other => other.to_string().into(),
         };
         let content = route.of_cell(columns, row, slice, column).map_or(text.clone(), |to| link(&to, text));
-        html! { <td class={classes!("mono", classes.get(column).copied().flatten())}>{ content }</td> }
+        let (class, title) = (classes.get(column).copied().flatten(), row[column].as_str().map(str::to_owned));
+        html! { <td class={classes!("mono", "value", class)} {title}>{ content }</td> }
     };
     let headings = columns.iter().zip(&classes).map(|(name, &class)| html! { <th scope="col" {class}>{ name }</th> });
     let rows = rows.iter().enumerate().map(|(index, row)| {

@@ -10,12 +10,19 @@ use super::cache::Decoded;
 use super::engine::Refusal;
 use crate::protocol::Rows;
 
+/// Columns that tie a table's rows together, and are not in the file.
+const BOOKKEEPING: &[&str] = &["_row", "_parent"];
+
 /// Each field that the record has, with its value as JSON.
 pub fn fields(trace: &Trace, table: &str, row: u64) -> Result<Vec<(String, String)>, Refusal> {
     let found = trace.table(table).filter(|table| row < table.row_count() as u64);
     let table = found.ok_or_else(|| Refusal(format!("this file has no record {table}[{row}]")))?;
     let cells = (0..).map(|column| table.cell(&trace.strings, row as usize, column));
-    let present = table.columns().into_iter().zip(cells).filter(|(_, cell)| *cell != Cell::Null);
+    let present = table
+        .columns()
+        .into_iter()
+        .zip(cells)
+        .filter(|(name, cell)| *cell != Cell::Null && !BOOKKEEPING.contains(&name.as_str()));
     Ok(present.map(|(name, cell)| (name, to_json(cell).to_string())).collect())
 }
 

@@ -80,12 +80,15 @@ pub fn TestPage(props: &TestProps) -> Html {
         Some(evidence) => route.showing(evidence, own_file),
         None => Route { file: route.file.clone().or(own_file.map(str::to_owned)), ..route },
     };
+    let evidence = evidence.or_else(|| route.record());
     let has_view = |view| match view {
         View::Run => !test.commands.is_empty() || test.case.is_some(),
         View::Rules | View::Files => !test.files.is_empty(),
         _ => test.files.iter().any(|file| suits(view, file)),
     };
     let view = route.view.or(TABS.iter().map(|tab| tab.0).find(|&view| has_view(view))).unwrap_or(View::Files);
+    // A query's row is only in the results that hold it, so a bare link to one leads to its file.
+    let view = if view == View::Data && evidence.is_none() && index.is_none() { View::Files } else { view };
     let file = file_for(test, view, &route);
     let is_missing = route.file.is_some() && test.files.iter().all(|file| Some(&file.name) != route.file.as_ref());
     let file = file.filter(|_| !(is_missing && matches!(view, View::Files | View::Data)));
@@ -144,7 +147,7 @@ fn stage(props: &TestProps, route: &Rc<Route>, file: Option<&FileReport>, eviden
         }
         (Some(View::Profile), Some(subject), _) => match format {
             Some("timemory") => html! { <plots::Trees {key} {subject} {route} /> },
-            Some("causal") => html! { <plots::Curves {key} {subject} {route} /> },
+            Some("causal-json" | "coz") => html! { <plots::Curves {key} {subject} {route} /> },
             _ => html! { <profile::Profile {key} {subject} {route} /> },
         },
         (Some(View::Log), Some(subject), _) => html! { <log::Log {key} {subject} {route} /> },
@@ -252,7 +255,11 @@ fn EvidenceBar(props: &EvidenceBarProps) -> Html {
         let view = Some(View::of(place));
         html! { <a href={Route { view, ..here.clone() }.href()} aria-current={(view == props.route.view).then_some("true")}>{ noun(place) }</a> }
     };
-    let partner = props.evidence.as_ref().and_then(|evidence| evidence.partner.as_deref()).filter(|_| places.len() < 2);
+    let partner = props
+        .evidence
+        .as_ref()
+        .and_then(|evidence| evidence.partner.as_deref())
+        .filter(|_| places.len() < 2 && props.route.view != Some(View::Data));
     let partner = partner.map(|partner| {
         let target =
             Route::of_test(here.test.as_deref().unwrap_or_default()).showing(partner, props.route.file.as_deref());
