@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
-import { gunzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 
 import { demo, emptyViewer, launchChromium, scratch } from "../tools/common.js";
 import { chromeTrace, folderOf } from "./fixtures.js";
@@ -12,16 +12,15 @@ import { assertAccessible, assertSavesWhatCheckPrints, drawn, give, open, outcom
 
 const bundle = () => join(demo("broken"), "bundle.zip");
 
-/** Clicks the next Cancel in the same task that shows it, so that no worker can answer first. */
-function cancelAtOnce(page) {
-  return page.evaluate(() => {
-    const observer = new MutationObserver(() => {
-      const cancel = document.querySelector(".progress button, .waiting button");
-      if (cancel) observer.disconnect();
-      cancel?.click();
-    });
-    observer.observe(document.body, { childList: true, subtree: true });
+/** Does `action` while no worker gets any message, as if each were busy, and then cancels. */
+async function cancelDuring(page, action) {
+  await page.evaluate(() => {
+    globalThis.post = Worker.prototype.postMessage;
+    Worker.prototype.postMessage = () => {};
   });
+  await action();
+  await page.getByRole("button", { name: "Cancel" }).click();
+  await page.evaluate(() => void (Worker.prototype.postMessage = globalThis.post));
 }
 
 test("wrapped, cut and unrelated inputs give the command line's report", async (t) => {
@@ -72,25 +71,27 @@ test("a folder and a file can be dropped together", async (t) => {
 test("a cancelled check is not a pass, and a cancelled query can be tried again", async (t) => {
   const page = await open(t, emptyViewer());
   await page.locator('[data-state="empty"]').waitFor();
-  await cancelAtOnce(page);
-  assert.equal(await give(page, join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json")), "skip");
+  const trace = join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json");
+  await cancelDuring(page, () => page.locator('input[type="file"]').setInputFiles(trace));
+  assert.equal(await outcome(page), "skip");
   assert.ok(await page.getByRole("button", { name: "Save report" }).isDisabled());
   await page.getByRole("button", { name: "Check again" }).click();
   await drawn(page);
 
   await tab(page, "SQL");
   await page.getByRole("navigation", { name: "Tables" }).getByRole("link").first().waitFor();
-  await cancelAtOnce(page);
-  await page.getByRole("button", { name: "Run query" }).click();
+  await cancelDuring(page, () => page.getByRole("button", { name: "Run query" }).click());
   await page.getByRole("button", { name: "Try again" }).click();
   await see(page, "3 rows");
 });
 
 test("a worker that runs out of memory costs only its own test", async (t) => {
-  const cramped = await launchChromium("--js-flags=--wasm-max-mem-pages=384");
+  const cramped = await launchChromium("--js-flags=--wasm-max-mem-pages=1280");
   const page = await open(t, emptyViewer(), { within: cramped });
   t.after(() => cramped.close());
-  folderOf("cramped", { "large/trace.json": chromeTrace(400_000), "small/trace.json": chromeTrace(3) });
+  const events = `${chromeTrace(1).slice(1, -1)},`.repeat(20_000);
+  const large = Buffer.concat([gzipSync("["), ...Array(150).fill(gzipSync(events)), gzipSync(chromeTrace(1).slice(1))]);
+  folderOf("cramped", { "large/trace.json.gz": large, "small/trace.json": chromeTrace(3) });
   execFileSync("zip", ["-qr1", "../cramped.zip", "."], { cwd: scratch("cramped") });
   assert.equal(await give(page, scratch("cramped.zip")), "fail");
   await see(page, /ran out of .* tracevet check/);

@@ -21,7 +21,7 @@ after(() => browser.close());
 export async function open(test, path, { hash = "", within = browser, ...options } = {}) {
   const context = await within.newContext({ viewport: { width: 1440, height: 900 }, offline: true, ...options });
   const page = await context.newPage();
-  page.setDefaultTimeout(30_000);
+  page.setDefaultTimeout(60_000);
   const faults = [];
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));

@@ -212,7 +212,9 @@ fn content(session: &Session, route: Rc<Route>, choose: Callback<MouseEvent>, op
         _ if route.view == Some(View::Compare) => html! { <ComparePage {inputs} /> },
         Some(entry) => {
             let notices = html! { if is_only_test { { run_notices(&results, inputs.len()) } } };
-            html! { <TestPage key={&*entry.report.name} entry={entry.clone()} results={results.clone()} {route} {notices} /> }
+            html! {
+                <TestPage key={&*entry.report.name} entry={entry.clone()} results={results.clone()} {route} {notices} />
+            }
         }
         None if route.test.is_some() && phase.is_busy() => html! { <main>{ blank("Waiting for this test…") }</main> },
         None => html! { <Overview {results} {route} inputs={inputs.len()} is_busy={phase.is_busy()} /> },

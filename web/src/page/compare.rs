@@ -54,7 +54,9 @@ pub fn ComparePage(CompareProps { inputs }: &CompareProps) -> Html {
             <div class="page">
                 <div class="heading">
                     <h1 class="grow">{ "Good against bad" }</h1>
-                    <button class={sides.is_none().then_some("primary")} onclick={choose(false, on_chosen.clone())}>{ "Choose a good run" }</button>
+                    <button class={sides.is_none().then_some("primary")} onclick={choose(false, on_chosen.clone())}>
+                        { "Choose a good run" }
+                    </button>
                     <button onclick={choose(true, on_chosen)}>{ icon(icons::FOLDER) }{ "or its folder" }</button>
                 </div>
                 if let Some([good, bad]) = &sides {
@@ -66,8 +68,9 @@ pub fn ComparePage(CompareProps { inputs }: &CompareProps) -> Html {
                     { comparison.view(|diff| differences(diff, &shown, bad == inputs)) }
                 } else {
                     <p class="card blank">
-                        { "Choose an artifact of a run that passed, or drop two artifacts at once, to see which verdicts, \
-                           calls, counters and settings changed. Pids, addresses and timing noise are left out." }
+                        { "Choose an artifact of a run that passed, or drop two artifacts at once, to see which \
+                           verdicts, calls, counters and settings changed. Pids, addresses and timing noise are \
+                           left out." }
                     </p>
                 }
             </div>
@@ -110,7 +113,11 @@ fn changes(test: &TestDiff, is_bad_open: bool) -> Html {
         let evidence = evidence.map(|evidence| link(&Route::of_test(test.name()).showing(evidence, None), "Show"));
         html! {
             <tr>
-                <td><span class={classes!("tag", if change.structural { "fail" } else { "skip" })}>{ change.kind.as_str() }</span></td>
+                <td>
+                    <span class={classes!("tag", if change.structural { "fail" } else { "skip" })}>
+                        { change.kind.as_str() }
+                    </span>
+                </td>
                 <td class="wide"><p class="sentence">{ prose(&change.message) }{ " " }{ evidence }</p></td>
                 <td class="mono side-value">{ value(&change.good) }</td>
                 <td class="mono side-value">{ value(&change.bad) }</td>
@@ -129,7 +136,9 @@ fn changes(test: &TestDiff, is_bad_open: bool) -> Html {
         <section>
             <div class="row"><h2>{ test.name() }</h2><span class="quiet">{ remark }</span></div>
             if !rows.is_empty() {
-                <div class="card">{ table(test.name(), ["Kind", "Change", "Good", "Bad"], rows.into_iter().collect()) }</div>
+                <div class="card">
+                    { table(test.name(), ["Kind", "Change", "Good", "Bad"], rows.into_iter().collect()) }
+                </div>
             }
         </section>
     }

@@ -29,8 +29,14 @@ pub fn view(choose_files: Callback<MouseEvent>, open: Callback<Promise>, problem
             </section>
             <dl class="about">
                 { fact("Opens", "bundle.zip, report.html, any zip or tar from CI, or loose profiler output.") }
-                { fact("Reads", "Perfetto, rocprofiler-sdk JSON, rocpd, XPlane, Chrome JSON, timemory and causal profiles.") }
-                { fact("Stays here", "Everything is checked in this tab. Nothing is uploaded, and no network is needed.") }
+                { fact(
+                    "Reads",
+                    "Perfetto, rocprofiler-sdk JSON, rocpd, XPlane, Chrome JSON, timemory and causal profiles.",
+                ) }
+                { fact(
+                    "Stays here",
+                    "Everything is checked in this tab. Nothing is uploaded, and no network is needed.",
+                ) }
             </dl>
         </main>
     }

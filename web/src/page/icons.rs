@@ -44,7 +44,8 @@ pub fn mark(mark: Mark) -> Html {
         Mark::Pass => (RING, "", "M5.2 8.2 7.2 10.2l3.6-4.2"),
     };
     html! {
-        <svg class={classes!("icon", "mark", mark.tone(), class)} viewBox="0 0 16 16" role="img" aria-label={mark.word()}>
+        <svg class={classes!("icon", "mark", mark.tone(), class)} viewBox="0 0 16 16" role="img"
+            aria-label={mark.word()}>
             <path d={frame} /><path d={sign} />
         </svg>
     }

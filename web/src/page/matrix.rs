@@ -29,7 +29,8 @@ pub fn TestMatrix(MatrixProps { results, route }: &MatrixProps) -> Html {
         let target = Route { only: kind, search: route.search.clone(), ..Route::default() };
         html! {
             <button aria-pressed={(kind == only).to_string()} onclick={move |_| host::go(&target)}>
-                <span class="sentence">{ kind.map_or("all", Mark::word) }</span><span class="quiet">{ count(number) }</span>
+                <span class="sentence">{ kind.map_or("all", Mark::word) }</span>
+                <span class="quiet">{ count(number) }</span>
             </button>
         }
     };

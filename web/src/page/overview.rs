@@ -101,7 +101,9 @@ pub fn pulse(beats: &[Mark]) -> Html {
             format!("M{left} 48h{flat}l{stroke} -{height}l{} {}l{stroke} -{dip}h{flat}", 2.0 * stroke, height + dip);
         html! { <path class={mark.tone()} d={path} /> }
     };
-    html! { <svg class="pulse" viewBox="-2 0 424 72" aria-hidden="true">{ for beats.iter().enumerate().map(beat) }</svg> }
+    html! {
+        <svg class="pulse" viewBox="-2 0 424 72" aria-hidden="true">{ for beats.iter().enumerate().map(beat) }</svg>
+    }
 }
 
 /// What concerns the whole input rather than one test.
@@ -127,7 +129,7 @@ pub fn run_notices(results: &Results, inputs: usize) -> Html {
             }) }
             { naming("warn", "got other results in this browser than in the run.",
                 origins(|origin| matches!(origin, Origin::Differs { .. })).collect()) }
-            { naming("skip", "kept the verdict of the run, not rechecked here. Open bundle.zip or use `tracevet check`.",
+            { naming("skip", "kept the run's verdict, not rechecked here. Open bundle.zip or use `tracevet check`.",
                 origins(|origin| matches!(origin, Origin::NotRechecked { .. })).collect()) }
             if inputs == 2 {
                 { notice("info", "Two inputs are open, and were checked together.",
@@ -135,7 +137,9 @@ pub fn run_notices(results: &Results, inputs: usize) -> Html {
             }
             if !unrecognised.is_empty() {
                 <details class="notice skip" open={results.entries.is_empty()}>
-                    <summary>{ format!("{} in no known format, so not checked", counted(unrecognised.len() as u64, "file")) }</summary>
+                    <summary>
+                        { format!("{} in no known format, so not checked", counted(unrecognised.len() as u64, "file")) }
+                    </summary>
                     <ul class="mono">{ for unrecognised.iter().take(200).map(|name| html! { <li>{ name }</li> }) }</ul>
                 </details>
             }
@@ -164,7 +168,9 @@ fn Causes(props: &ResultsProps) -> Html {
     html! {
         if !causes.is_empty() {
             <section aria-labelledby="causes">
-                <h2 id="causes">{ if causes.len() == 1 { "Cause".to_owned() } else { format!("{} causes", count(causes.len())) } }</h2>
+                <h2 id="causes">
+                    { if causes.len() == 1 { "Cause".to_owned() } else { format!("{} causes", count(causes.len())) } }
+                </h2>
                 <div class="causes">{ for causes.iter().take(*shown).map(|tests| cause(tests)) }</div>
                 { more(&shown, causes.len(), 2 * CAUSES_SHOWN) }
             </section>
@@ -193,7 +199,10 @@ fn cause(tests: &[&Entry]) -> Html {
                 <h4>{ if failures.len() == 1 { "Failed check" } else { "Failed checks" } }</h4>
                 <ul class="lines">
                     { for failures.iter().take(CHECKS_PER_CAUSE).map(|found| html! {
-                        <li>{ mark(Mark::of_check(found[0].check)) }{ link(&check_route(found[0]), prose(title(found[0].check))) }</li>
+                        <li>
+                            { mark(Mark::of_check(found[0].check)) }
+                            { link(&check_route(found[0]), prose(title(found[0].check))) }
+                        </li>
                     }) }
                     if failures.len() > CHECKS_PER_CAUSE {
                         <li class="quiet">{ format!("and {} more", count(failures.len() - CHECKS_PER_CAUSE)) }</li>

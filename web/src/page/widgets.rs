@@ -26,7 +26,9 @@ pub fn prose(text: &str) -> Html {
     let leading = (!first_word.chars().all(char::is_alphabetic)).then_some("leading");
     let part = |(index, part): (usize, &str)| html! { if index % 2 == 1 { <code>{ part }</code> } else { { part } } };
     let is_paired = text.matches('`').count().is_multiple_of(2);
-    html! { <span class={leading}>if is_paired { { for text.split('`').enumerate().map(part) } } else { { text } }</span> }
+    html! {
+        <span class={leading}>if is_paired { { for text.split('`').enumerate().map(part) } } else { { text } }</span>
+    }
 }
 
 pub fn notice(tone: &'static str, text: &str, action: Html) -> Html {
@@ -145,7 +147,8 @@ pub fn Copyable(props: &CopyableProps) -> Html {
         <div class="copyable">
             <pre>{ &props.text }</pre>
             <button {onclick} aria-label={&props.label}>
-                { icon(if *is_copied { icons::DONE } else { icons::COPY }) }{ if *is_copied { "Copied" } else { "Copy" } }
+                { icon(if *is_copied { icons::DONE } else { icons::COPY }) }
+                { if *is_copied { "Copied" } else { "Copy" } }
             </button>
         </div>
     }
@@ -196,7 +199,9 @@ pub fn SearchBox(props: &SearchBoxProps) -> Html {
     let (on_change, on_step) = (props.on_change.clone(), props.on_step.clone().unwrap_or_default());
     let step = |backwards: bool, label: &'static str, path| {
         html! {
-            <button class="square" aria-label={label} onclick={on_step.reform(move |_| backwards)}>{ icon(path) }</button>
+            <button class="square" aria-label={label} onclick={on_step.reform(move |_| backwards)}>
+                { icon(path) }
+            </button>
         }
     };
     let on_enter = on_step.clone();
@@ -210,7 +215,8 @@ pub fn SearchBox(props: &SearchBoxProps) -> Html {
             <label>
                 { icon(icons::SEARCH) }
                 <input id="search" type="text" aria-label={&props.label} placeholder={&props.label} value={&props.value}
-                    autocomplete="off" spellcheck="false" oninput={on_text(move |text| on_change.emit(text))} {onkeydown} />
+                    autocomplete="off" spellcheck="false" oninput={on_text(move |text| on_change.emit(text))}
+                    {onkeydown} />
                 <kbd aria-hidden="true">{ "/" }</kbd>
             </label>
             if props.on_step.is_some() && !props.value.is_empty() {

@@ -42,7 +42,11 @@ fn evidence_links(evidence: &[Evidence], target: impl Fn(usize) -> (Route, bool)
             </a>
         }
     };
-    html! { if !evidence.is_empty() { <div class="leads">{ for evidence.iter().enumerate().take(EVIDENCE_SHOWN).map(item) }</div> } }
+    html! {
+        if !evidence.is_empty() {
+            <div class="leads">{ for evidence.iter().enumerate().take(EVIDENCE_SHOWN).map(item) }</div>
+        }
+    }
 }
 
 #[derive(Properties, PartialEq)]
@@ -94,7 +98,12 @@ fn card(checks: &[CheckReport], group: &[usize], context: Context<'_>) -> Html {
     let is_explained = context.explained.contains(&index);
     let file = |&other: &usize| {
         let name = checks[other].file.as_deref().unwrap_or("the test");
-        html! { <a href={(context.target)(other, 0).0.href()} aria-current={(group.len() > 1 && other == index).then_some("true")}>{ name }</a> }
+        html! {
+            <a href={(context.target)(other, 0).0.href()}
+                aria-current={(group.len() > 1 && other == index).then_some("true")}>
+                { name }
+            </a>
+        }
     };
     let examined: u64 = group.iter().map(|&other| checks[other].examined).fold(0, u64::saturating_add);
     let aside = match (kind, check.violations) {
@@ -116,12 +125,19 @@ fn card(checks: &[CheckReport], group: &[usize], context: Context<'_>) -> Html {
                 }
                 if !check.near_misses.is_empty() {
                     <dl class="misses">
-                        { fact("Near misses", html! { <ul>{ for check.near_misses.iter().map(|miss| html! { <li>{ prose(miss) }</li> }) }</ul> }) }
+                        { fact("Near misses", html! {
+                            <ul>{ for check.near_misses.iter().map(|miss| html! { <li>{ prose(miss) }</li> }) }</ul>
+                        }) }
                     </dl>
                 }
                 { evidence_links(&check.evidence, |position| (context.target)(index, position)) }
                 if steps(check) > EVIDENCE_SHOWN && check.evidence.len() > EVIDENCE_SHOWN {
-                    <p>{ link(&(context.target)(index, EVIDENCE_SHOWN).0, format!("and {} more", count(steps(check) - EVIDENCE_SHOWN))) }</p>
+                    <p>
+                        { link(
+                            &(context.target)(index, EVIDENCE_SHOWN).0,
+                            format!("and {} more", count(steps(check) - EVIDENCE_SHOWN)),
+                        ) }
+                    </p>
                 }
                 if is_explained {
                     <p class="quiet">{ "This follows from the cause above." }</p>
@@ -132,7 +148,9 @@ fn card(checks: &[CheckReport], group: &[usize], context: Context<'_>) -> Html {
                 <div class="names foot">
                     <code>{ &check.id }</code>
                     if check.file.is_some() { { for group.iter().take(FILES_SHOWN).map(file) } }
-                    if group.len() > FILES_SHOWN { <span>{ format!("and {} more", count(group.len() - FILES_SHOWN)) }</span> }
+                    if group.len() > FILES_SHOWN {
+                        <span>{ format!("and {} more", count(group.len() - FILES_SHOWN)) }</span>
+                    }
                     if examined > 0 { <span>{ format!("{} examined", number(examined)) }</span> }
                 </div>
             </div>

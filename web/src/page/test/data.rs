@@ -37,7 +37,12 @@ pub fn Data(DataProps { entry, subject, route, evidence }: &DataProps) -> Html {
                 Place::Row { columns: own, values } if own == columns => Some(values.clone()),
                 _ => None,
             });
-            html! { <><h2>{ "The first offending rows" }</h2><div class="card">{ sql_rows(route, columns, &rows.collect::<Vec<_>>(), &[]) }</div></> }
+            html! {
+                <>
+                    <h2>{ "The first offending rows" }</h2>
+                    <div class="card">{ sql_rows(route, columns, &rows.collect::<Vec<_>>(), &[]) }</div>
+                </>
+            }
         }
         _ => Html::default(),
     };

@@ -59,7 +59,8 @@ pub fn Files(FilesProps { entry, subject, route }: &FilesProps) -> Html {
                     <div class="toolbar">
                         <b class="mono grow">{ &file.name }</b>
                         if has_peers {
-                            <button aria-pressed={is_side_by_side.to_string()} onclick={setting(&is_side_by_side, !*is_side_by_side)}>
+                            <button aria-pressed={is_side_by_side.to_string()}
+                                onclick={setting(&is_side_by_side, !*is_side_by_side)}>
                                 { "Side by side" }
                             </button>
                         }
@@ -150,7 +151,9 @@ fn hex(route: &Route, first: u64, bytes: &[u8]) -> Html {
     };
     let page = |label: &'static str, path, offset: Option<u64>| {
         let target = Route { offset: offset.map(|offset| offset + BYTES_BEFORE), ..route.with_view(View::Files) };
-        html! { <button disabled={offset.is_none()} onclick={move |_| host::go(&target)}>{ icon(path) }{ label }</button> }
+        html! {
+            <button disabled={offset.is_none()} onclick={move |_| host::go(&target)}>{ icon(path) }{ label }</button>
+        }
     };
     let is_end = (bytes.len() as u64) < PAGE_BYTES;
     let starts = (0..).map(|row: u64| first.saturating_add(row * ROW_BYTES));

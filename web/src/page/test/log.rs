@@ -78,15 +78,20 @@ pub fn Log(FileProps { subject, route }: &FileProps) -> Html {
     html! {
         <>
             <div class="toolbar">
-                <SearchBox label="Search this file" value={(*needle).clone()} {on_change} {on_step} found={found.value.as_deref().cloned()} />
+                <SearchBox label="Search this file" value={(*needle).clone()} {on_change} {on_step}
+                    found={found.value.as_deref().cloned()} />
                 <span class="grow" />
-                <span class="quiet">{ page.value.as_ref().map(|page| tracevet_analyzer::text::counted(page.total as u64, "line")) }</span>
+                <span class="quiet">
+                    { page.value.as_ref().map(|page| tracevet_analyzer::text::counted(page.total as u64, "line")) }
+                </span>
             </div>
             { found.view(|_| Html::default()) }
-            <div ref={scroller} class="log mono" tabindex="0" role="group" aria-label="Lines" onscroll={measure.reform(|_| ())}>
+            <div ref={scroller} class="log mono" tabindex="0" role="group" aria-label="Lines"
+                onscroll={measure.reform(|_| ())}>
                 { page.view(|page| if page.total == 0 { blank("This file is empty.") } else { html! {
                     <div style={format!("height:{}px", scale.height)}>
-                        <div class="window" style={format!("max-height:{view_height}px;--digits:{}ch", page.total.ilog10() + 1)}>
+                        <div class="window"
+                            style={format!("max-height:{view_height}px;--digits:{}ch", page.total.ilog10() + 1)}>
                             { lines(page, &settled, class_of) }
                         </div>
                     </div>
@@ -104,7 +109,9 @@ fn lines(page: &TextPage, needle: &str, class_of: impl Fn(usize) -> Option<&'sta
     };
     let line = |(number, text): (usize, &String)| {
         html! {
-            <div class={class_of(number)}><span class="line-number">{ number + 1 }</span>{ for painter.line(text).into_iter().map(run) }</div>
+            <div class={class_of(number)}>
+                <span class="line-number">{ number + 1 }</span>{ for painter.line(text).into_iter().map(run) }
+            </div>
         }
     };
     (page.first..).zip(&page.lines).map(line).collect()

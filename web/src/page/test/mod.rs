@@ -114,7 +114,9 @@ pub fn TestPage(props: &TestProps) -> Html {
             <section class="stage" aria-label="Evidence">
                 <div class="tabs">
                     <nav aria-label="Views">{ for tabs }</nav>
-                    if let Some(file) = file.filter(|_| !matches!(view, View::Files | View::Data)) { { file_chooser(test, view, file, &route) } }
+                    if let Some(file) = file.filter(|_| !matches!(view, View::Files | View::Data)) {
+                        { file_chooser(test, view, file, &route) }
+                    }
                 </div>
                 if let Some(index) = index {
                     <EvidenceBar route={route.clone()} {heading} {tone} {index} {total} evidence={evidence.clone()} />
@@ -163,9 +165,10 @@ fn identity(entry: &Entry, results: &Results, view: View) -> Html {
     let test = &entry.report;
     let siblings = results.entries.iter().filter(|other| test.case.is_some() && other.report.case == test.case);
     let siblings: Vec<_> = siblings.take(SIBLINGS_SHOWN).collect();
+    let view = Some(view).filter(|&view| view == View::Run);
     let sibling = |other: &&Rc<Entry>| {
         html! {
-            <a href={Route { view: Some(view).filter(|&view| view == View::Run), ..Route::of_test(&other.report.name) }.href()}
+            <a href={Route { view, ..Route::of_test(&other.report.name) }.href()}
                 aria-current={(other.report.name == test.name).then_some("page")}>
                 { mark(other.mark) }{ other.report.mode.as_deref().unwrap_or(&other.report.name) }
             </a>
@@ -212,7 +215,9 @@ fn file_chooser(test: &TestReport, view: View, chosen: &FileReport, route: &Rc<R
     };
     html! {
         if files.len() > 1 {
-            <select key={&*chosen.name} class="mono" aria-label="File" {onchange}>{ for files.iter().enumerate().map(option) }</select>
+            <select key={&*chosen.name} class="mono" aria-label="File" {onchange}>
+                { for files.iter().enumerate().map(option) }
+            </select>
         } else {
             <span class="mono quiet">{ &chosen.name }</span>
         }
@@ -253,7 +258,11 @@ fn EvidenceBar(props: &EvidenceBarProps) -> Html {
     let places = props.evidence.as_ref().map(aspects).unwrap_or_default();
     let aspect = |place: &&Place| {
         let view = Some(View::of(place));
-        html! { <a href={Route { view, ..here.clone() }.href()} aria-current={(view == props.route.view).then_some("true")}>{ noun(place) }</a> }
+        html! {
+            <a href={Route { view, ..here.clone() }.href()} aria-current={(view == props.route.view).then_some("true")}>
+                { noun(place) }
+            </a>
+        }
     };
     let partner = props
         .evidence
@@ -269,12 +278,17 @@ fn EvidenceBar(props: &EvidenceBarProps) -> Html {
         <div ref={bar} class={classes!("evidence", props.tone.tone())} role="status">
             { mark(props.tone) }
             <div>
-                <p class="sentence"><b>{ props.evidence.as_ref().map(|evidence| prose(&evidence.note)) }</b>{ partner }</p>
+                <p class="sentence">
+                    <b>{ props.evidence.as_ref().map(|evidence| prose(&evidence.note)) }</b>{ partner }
+                </p>
                 <p class="quiet sentence">{ prose(&props.heading) }</p>
             </div>
-            if places.len() > 1 { <nav class="segments" aria-label="Parts of the evidence">{ for places.iter().map(aspect) }</nav> }
+            if places.len() > 1 {
+                <nav class="segments" aria-label="Parts of the evidence">{ for places.iter().map(aspect) }</nav>
+            }
             if total > 1 {
-                <button class="square" aria-label="Previous violation" title="Previous (P)" onclick={step.reform(|_| true)}>
+                <button class="square" aria-label="Previous violation" title="Previous (P)"
+                    onclick={step.reform(|_| true)}>
                     { icon(icons::BACK) }
                 </button>
                 <span class="position">{ format!("{} of {}", count(index + 1), count(total)) }</span>

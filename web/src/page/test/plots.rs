@@ -28,10 +28,12 @@ pub fn Trees(FileProps { subject, .. }: &FileProps) -> Html {
         let trees = trees(rows);
         let Some(tree) = trees.get(*chosen) else { return blank("This file holds no call tree.") };
         let most = tree.iter().filter_map(|node| node.value).fold(f64::MIN_POSITIVE, f64::max);
-        let option = |(index, tree): (usize, &Vec<Node>)| html! {
-            <option value={index.to_string()} selected={index == *chosen}>
-                { &tree[0].metric }{ tree[0].rank.map(|rank| format!(", rank {rank}")) }
-            </option>
+        let option = |(index, tree): (usize, &Vec<Node>)| {
+            html! {
+                <option value={index.to_string()} selected={index == *chosen}>
+                    { &tree[0].metric }{ tree[0].rank.map(|rank| format!(", rank {rank}")) }
+                </option>
+            }
         };
         let row = |&index: &usize| {
             let (node, key) = (&tree[index], (*chosen, index));
@@ -41,7 +43,9 @@ pub fn Trees(FileProps { subject, .. }: &FileProps) -> Html {
                 <tr>
                     <td class="wide mono node" style={format!("--depth:{}", node.depth)}>
                         if tree.get(index + 1).is_some_and(|next| next.depth > node.depth) {
-                            <button aria-expanded={(!is_folded).to_string()} {onclick}>{ icon(icons::DOWN) }{ &node.label }</button>
+                            <button aria-expanded={(!is_folded).to_string()} {onclick}>
+                                { icon(icons::DOWN) }{ &node.label }
+                            </button>
                         } else {
                             <span>{ &node.label }</span>
                         }
@@ -58,11 +62,16 @@ pub fn Trees(FileProps { subject, .. }: &FileProps) -> Html {
         html! {
             <>
                 <div class="toolbar">
-                    <select aria-label="Metric and rank" onchange={move |event| setter.set(value_of(&event).parse().unwrap_or_default())}>
+                    <select aria-label="Metric and rank"
+                        onchange={move |event| setter.set(value_of(&event).parse().unwrap_or_default())}>
                         { for trees.iter().enumerate().map(option) }
                     </select>
                 </div>
-                { table("Call tree", ["Region", "#Laps", "#Inclusive"], visible.iter().take(*shown).map(row).collect()) }
+                { table(
+                    "Call tree",
+                    ["Region", "#Laps", "#Inclusive"],
+                    visible.iter().take(*shown).map(row).collect(),
+                ) }
                 { more(&shown, visible.len(), 3 * NODES_SHOWN) }
                 { cut_short(rows.has_more) }
             </>
@@ -83,7 +92,8 @@ pub fn Curves(FileProps { subject, .. }: &FileProps) -> Html {
                 <p class="quiet">{ if curves.is_empty() {
                     "This file holds too few experiments for a curve."
                 } else {
-                    "How much faster the program would run (up) if this code were faster (across). Bars show one standard deviation."
+                    "How much faster the program would run (up) if this code were faster (across). \
+                     Bars show one standard deviation."
                 } }</p>
                 <div class="plots">{ for curves.iter().take(*shown).map(|curve| plot(curve, &ticks)) }</div>
                 { more(&shown, curves.len(), 2 * CURVES_SHOWN) }
@@ -120,7 +130,9 @@ fn plot(curve: &[Point], ticks: &[f64]) -> Html {
                 { for ticks.iter().map(|&tick| html! {
                     <g>
                         <path class={if tick == 0.0 { "zero" } else { "grid" }} d={format!("M44 {}H304", y(tick))} />
-                        <text x="38" y={(y(tick) + 3.5).to_string()} text-anchor="end">{ format!("{}%", tick as f32) }</text>
+                        <text x="38" y={(y(tick) + 3.5).to_string()} text-anchor="end">
+                            { format!("{}%", tick as f32) }
+                        </text>
                     </g>
                 }) }
                 { for [0.0, 25.0, 50.0, 75.0, 100.0].map(|tick| html! {

@@ -54,8 +54,10 @@ pub fn Profile(FileProps { subject, route }: &FileProps) -> Html {
     html! {
         <>
             <div class="toolbar">
-                <SearchBox label="Filter by name" value={(*needle).clone()} on_change={move |text| set_needle.set(text)} />
-                <span class="grow" /><span class="quiet hint">{ "Click a box to zoom in, and one above it to zoom out" }</span>
+                <SearchBox label="Filter by name" value={(*needle).clone()} on_change={move |text| set_needle.set(text)}
+                    />
+                <span class="grow" />
+                <span class="quiet hint">{ "Click a box to zoom in, and one above it to zoom out" }</span>
             </div>
             { flame.view(|boxes| {
                 let height = boxes.iter().map(|item| (item.level + 1) * LEVEL_HEIGHT).max().unwrap_or_default();
@@ -97,23 +99,35 @@ pub fn TotalsTable(props: &TotalsProps) -> Html {
     };
     totals.view(|page| {
         let most = page.rows.iter().map(|row| row.total).max().unwrap_or_default().max(1) as f64;
-        let row = |row: &Total| html! {
-            <tr>
-                <td class="wide"><span class="mono">{ &row.name }</span>{ " " }<small>{ &row.category }</small></td>
-                <td class="number">{ number(row.count) }</td>
-                <td class="number">{ duration(row.total) }{ bar(row.total as f64 / most) }</td>
-                <td class="number">{ duration(row.self_time) }</td>
-                <td class="number">{ duration(row.mean) }</td>
-                <td class="number">{ link(&props.route.at_slice(row.longest_slice), duration(row.longest)) }</td>
-            </tr>
+        let row = |row: &Total| {
+            html! {
+                <tr>
+                    <td class="wide"><span class="mono">{ &row.name }</span>{ " " }<small>{ &row.category }</small></td>
+                    <td class="number">{ number(row.count) }</td>
+                    <td class="number">{ duration(row.total) }{ bar(row.total as f64 / most) }</td>
+                    <td class="number">{ duration(row.self_time) }</td>
+                    <td class="number">{ duration(row.mean) }</td>
+                    <td class="number">{ link(&props.route.at_slice(row.longest_slice), duration(row.longest)) }</td>
+                </tr>
+            }
         };
-        let part = if page.rows.len() < page.names { format!("; the first {} are shown", count(page.rows.len())) } else { String::new() };
+        let part = if page.rows.len() < page.names {
+            format!("; the first {} are shown", count(page.rows.len()))
+        } else {
+            String::new()
+        };
         html! {
             if page.rows.is_empty() {
                 { blank("No slice matches.") }
             } else {
-                { table_with("Totals by name", COLUMNS.iter().map(heading).collect(), page.rows.iter().map(row).collect()) }
-                <p class="footnote">{ format!("{} with {}{part}", counted(page.slices, "slice"), counted(page.names as u64, "name")) }</p>
+                { table_with(
+                    "Totals by name",
+                    COLUMNS.iter().map(heading).collect(),
+                    page.rows.iter().map(row).collect(),
+                ) }
+                <p class="footnote">
+                    { format!("{} with {}{part}", counted(page.slices, "slice"), counted(page.names as u64, "name")) }
+                </p>
             }
         }
     })

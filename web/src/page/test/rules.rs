@@ -62,14 +62,21 @@ fn Editor(EditorProps { test, own }: &EditorProps) -> Html {
             <div class="view">
                 <div class="toolbar">
                     <b class="grow">{ "Checks, in TOML" }</b>
-                    <button disabled={text == **own} onclick={set_draft.reform(move |_| original.to_string())}>{ "Revert" }</button>
+                    <button disabled={text == **own} onclick={set_draft.reform(move |_| original.to_string())}>
+                        { "Revert" }
+                    </button>
                     <button onclick={export}>{ icon(icons::DOWNLOAD) }{ "Export TOML" }</button>
                 </div>
-                <textarea class="editor mono grow" aria-label="Rules" spellcheck="false" placeholder={EXAMPLE} value={text}
+                <textarea class="editor mono grow" aria-label="Rules" spellcheck="false" placeholder={EXAMPLE}
+                    value={text}
                     oninput={on_text(move |text| typed.emit(text))} />
             </div>
             <div class="sheet draft" tabindex="0" role="group" aria-label="Draft results">
-                { notice("info", "Draft results, not CI's. They change neither the verdict nor the saved report.", Html::default()) }
+                { notice(
+                    "info",
+                    "Draft results, not CI's. They change neither the verdict nor the saved report.",
+                    Html::default(),
+                ) }
                 { results.view(list) }
             </div>
         </div>

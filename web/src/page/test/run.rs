@@ -25,9 +25,16 @@ pub struct RunProps {
 pub fn Run(RunProps { entry, results }: &RunProps) -> Html {
     let detail = use_answer(Some(RunOf { test: entry.report.name.clone() }));
     let content = detail.view(|detail| {
-        let Some(RunDetail { record, facts }) = &**detail else { return blank("The artifact holds no record of this run.") };
-        let fact = |(name, value): (&String, &serde_json::Value)| html! {
-            <tr><th scope="row">{ name }</th><td class="mono wide">{ value.as_str().map_or_else(|| value.to_string(), str::to_owned) }</td></tr>
+        let Some(RunDetail { record, facts }) = &**detail else {
+            return blank("The artifact holds no record of this run.");
+        };
+        let fact = |(name, value): (&String, &serde_json::Value)| {
+            html! {
+                <tr>
+                    <th scope="row">{ name }</th>
+                    <td class="mono wide">{ value.as_str().map_or_else(|| value.to_string(), str::to_owned) }</td>
+                </tr>
+            }
         };
         let attempts = record.earlier_messages.iter().map(|message| html! { <tr><td>{ message }</td></tr> });
         html! {
@@ -36,10 +43,17 @@ pub fn Run(RunProps { entry, results }: &RunProps) -> Html {
                     <h2>{ "Reproduce" }</h2>
                     <Copyable text={reproduction(record)} label="Copy the command" />
                 }
-                { section("Phases", &["Phase", "Result", "#Wall", "#CPU", "#Peak memory"], record.phases.iter().map(|at| phase(entry, at))) }
+                { section(
+                    "Phases",
+                    &["Phase", "Result", "#Wall", "#CPU", "#Peak memory"],
+                    record.phases.iter().map(|at| phase(entry, at)),
+                ) }
                 { section("Earlier attempts", &["First failure"], attempts) }
                 { for record.phases.iter().map(|phase| html! {
-                    <>{ processes("Running when the time was up", &phase.hung) }{ processes("Left running", &phase.survivors) }</>
+                    <>
+                        { processes("Running when the time was up", &phase.hung) }
+                        { processes("Left running", &phase.survivors) }
+                    </>
                 }) }
                 { overhead(entry, results) }
                 { environment(record) }
@@ -106,7 +120,11 @@ fn overhead(entry: &Entry, results: &Results) -> Html {
         let route = Route { view: Some(View::Run), ..Route::of_test(&other.report.name) };
         html! {
             <tr>
-                <th scope="row"><span class="row">{ mark(other.mark) }{ link(&route, other.report.mode.as_deref().unwrap_or_default()) }</span></th>
+                <th scope="row">
+                    <span class="row">
+                        { mark(other.mark) }{ link(&route, other.report.mode.as_deref().unwrap_or_default()) }
+                    </span>
+                </th>
                 <td class="wide">{ bar(wall / longest) }</td>
                 <td class="number">{ duration(wall as i64) }</td>
                 <td class="number">{ other.report.overhead.map_or("–".to_owned(), |ratio| format!("{ratio:.2}×")) }</td>
@@ -120,7 +138,11 @@ fn overhead(entry: &Entry, results: &Results) -> Html {
 fn environment(record: &Record) -> Html {
     let row = |name: &str, value: Html, layer: &str| {
         html! {
-            <tr><td><span class="tag skip">{ layer }</span></td><th scope="row" class="mono">{ name }</th><td class="mono wide">{ value }</td></tr>
+            <tr>
+                <td><span class="tag skip">{ layer }</span></td>
+                <th scope="row" class="mono">{ name }</th>
+                <td class="mono wide">{ value }</td>
+            </tr>
         }
     };
     let variable = |variable: &Variable| {

@@ -33,7 +33,11 @@ pub fn Console(FileProps { subject, route }: &FileProps) -> Html {
     };
     let table = |TableSchema { name, columns }: &TableSchema| {
         let all = running(&format!("SELECT * FROM \"{}\" LIMIT 100", name.replace('"', "\"\"")));
-        html! { <a href={all.href()}><span><span class="mono">{ name }</span><small>{ columns.join(", ") }</small></span></a> }
+        html! {
+            <a href={all.href()}>
+                <span><span class="mono">{ name }</span><small>{ columns.join(", ") }</small></span>
+            </a>
+        }
     };
     let (sql, setter) = (route.sql.clone().unwrap_or_default(), text.setter());
     html! {
@@ -50,11 +54,14 @@ pub fn Console(FileProps { subject, route }: &FileProps) -> Html {
                         <span class="quiet" role="status">
                             { if rows.has_more { "The first " } else { "" } }{ counted(rows.rows.len() as u64, "row") }
                         </span>
-                        <Save<ExportCsv> query={ExportCsv { subject: subject.clone(), sql: sql.clone() }} name="query.csv" label="Export CSV" />
+                        <Save<ExportCsv> query={ExportCsv { subject: subject.clone(), sql: sql.clone() }}
+                            name="query.csv" label="Export CSV" />
                     }
                 </div>
                 { rows.view(|rows| sql_rows(route, &rows.columns, &rows.rows, &rows.slices)) }
-                if route.sql.is_none() { { blank("Run a query, or choose a table. A slice's `id` and any `ts` link to the timeline.") } }
+                if route.sql.is_none() {
+                    { blank("Run a query, or choose a table. A slice's `id` and any `ts` link to the timeline.") }
+                }
             </div>
         </div>
     }

@@ -142,17 +142,34 @@ pub fn names(outline: &Outline, bands: &[Band], folded: &BTreeSet<usize>, on_fol
         let (key, style) = (band.top as u64, format!("top:{}px;height:{}px", band.top, band.height));
         match band.track.map(|index| &group.tracks[index]) {
             None => html! {
-                <button {key} {style} class="group" title={group.title.clone()} aria-expanded={(!folded.contains(&number)).to_string()}
-                    onclick={on_fold.reform(move |_| number)}>{ icon(icons::DOWN) }<span>{ &group.title }</span></button>
+                <button {key} {style} class="group" title={group.title.clone()}
+                    aria-expanded={(!folded.contains(&number)).to_string()}
+                    onclick={on_fold.reform(move |_| number)}>
+                    { icon(icons::DOWN) }<span>{ &group.title }</span>
+                </button>
             },
             Some(track) => html! {
                 <div {key} {style} class="track" title={track.title.clone()}>
-                    <span>{ &track.title }{ track.range.map(|(_, high)| html! { <small>{ format!("peak {}", short(high)) }</small> }) }</span>
+                    <span>
+                        { &track.title }
+                        { track.range.map(|(_, high)| html! { <small>{ format!("peak {}", short(high)) }</small> }) }
+                    </span>
                 </div>
             },
         }
     };
     bands.iter().map(name).collect()
+}
+
+/// Words beside the pointer, on the side that has room. `size` is the canvas's.
+pub fn tip(pointer: Pointer, text: &str, (width, height): (f64, f64), scroll: f64) -> Html {
+    let side = if pointer.x < width / 2.0 {
+        format!("left:calc(var(--gutter) + {}px)", pointer.x + 12.0)
+    } else {
+        format!("right:{}px", width - pointer.x + 12.0)
+    };
+    let top = scroll + (pointer.y + 14.0).min(height - 30.0);
+    html! { <div class="tip mono" style={format!("{side};top:{top}px")}>{ text }</div> }
 }
 
 fn short(value: f64) -> String {

@@ -59,14 +59,28 @@ pub fn SliceDetails(DetailsProps { subject, route, detail, close }: &DetailsProp
             <div class="columns" tabindex="0" role="group" aria-label="Slice details">
                 <dl class="facts">
                     { fact("Duration", detail.duration.map_or(never, |whole| html! {
-                        <>{ duration(whole) }<span class="quiet">{ format!(", self {}", duration(detail.self_time.unwrap_or(whole))) }</span></>
+                        <>
+                            { duration(whole) }
+                            <span class="quiet">
+                                { format!(", self {}", duration(detail.self_time.unwrap_or(whole))) }
+                            </span>
+                        </>
                     })) }
-                    { fact("Start", html! { <>{ duration(detail.spot.window.from as i64) }<span class="quiet">{ format!(", ts {}", detail.start) }</span></> }) }
-                    { fact("Track", html! { <>{ &detail.track }<span class="quiet">{ format!(", depth {}", detail.depth) }</span></> }) }
+                    { fact("Start", html! {
+                        <>
+                            { duration(detail.spot.window.from as i64) }
+                            <span class="quiet">{ format!(", ts {}", detail.start) }</span>
+                        </>
+                    }) }
+                    { fact("Track", html! {
+                        <>{ &detail.track }<span class="quiet">{ format!(", depth {}", detail.depth) }</span></>
+                    }) }
                     { slices("Parent", detail.parent.as_slice()) }
                     { slices("Flows from", &detail.flows_in) }
                     { slices("Flows to", &detail.flows_out) }
-                    if detail.offset > 0 { { fact("Written at", link(&bytes, format!("byte {}", number(detail.offset)))) } }
+                    if detail.offset > 0 {
+                        { fact("Written at", link(&bytes, format!("byte {}", number(detail.offset)))) }
+                    }
                 </dl>
                 <div>
                     if !wants_arguments { <button onclick={setting(&is_asked, true)}>{ "Load arguments" }</button> }

@@ -88,25 +88,33 @@ pub fn Timeline(props: &TimelineProps) -> Html {
         }
         let tools = html! {
             <>
-                <SearchBox label="Find slices" value={(*needle).clone()} {on_change} {on_step} found={(*found).clone()} />
+                <SearchBox label="Find slices" value={(*needle).clone()} {on_change} {on_step} found={(*found).clone()}
+                    />
                 <span class="grow" />
-                <span class="quiet hint">{ format!("{} over {}", counted(outline.slices, "slice"), duration(outline.length as i64)) }</span>
+                <span class="quiet hint">
+                    { format!("{} over {}", counted(outline.slices, "slice"), duration(outline.length as i64)) }
+                </span>
                 <PerfettoButton subject={subject.clone()} />
             </>
         };
         let spans = props.marks.iter().filter_map(|evidence| match evidence.place {
-            Place::Span { track_id, ts, dur } => Some((window_of(outline, ts, dur), track_id, evidence.note.replace('`', ""))),
+            Place::Span { track_id, ts, dur } => {
+                Some((window_of(outline, ts, dur), track_id, evidence.note.replace('`', "")))
+            }
             _ => None,
         });
         let marks = Marks { spots: spots.value.clone().unwrap_or_default(), spans: spans.collect() };
         let set_range = range.setter();
-        let close = |onclick: Callback<MouseEvent>| html! {
-            <button class="square" aria-label="Clear the selection" {onclick}>{ icon(icons::CLOSE) }</button>
+        let close = |onclick: Callback<MouseEvent>| {
+            html! {
+                <button class="square" aria-label="Clear the selection" {onclick}>{ icon(icons::CLOSE) }</button>
+            }
         };
         html! {
             <>
                 <Tracks subject={subject.clone()} outline={outline.clone()} {marks} {tools} needle={(*needle).clone()}
-                    selected={detail.value.clone()} span={route.ts.map(|ts| window_of(outline, ts, route.dur.unwrap_or_default()))}
+                    selected={detail.value.clone()}
+                    span={route.ts.map(|ts| window_of(outline, ts, route.dur.unwrap_or_default()))}
                     range={*range} on_select={&on_select} on_range={move |window| set_range.set(Some(window))} />
                 if let Some(window) = *range {
                     <section class="details" aria-label="Selected range">
@@ -137,11 +145,16 @@ fn window_of(outline: &Outline, ts: i64, dur: i64) -> Window {
 }
 
 fn keys() -> Html {
-    let key = |keys: &[&str], action: &str| html! { <span>{ for keys.iter().map(|key| html! { <kbd>{ *key }</kbd> }) }{ action }</span> };
+    let key = |keys: &[&str], action: &str| {
+        html! {
+            <span>{ for keys.iter().map(|key| html! { <kbd>{ *key }</kbd> }) }{ action }</span>
+        }
+    };
     html! {
         <p class="footnote keys">
             { key(&["W", "S"], "or wheel to zoom") }{ key(&["A", "D"], "or drag to pan") }
-            { key(&["Shift"], "and drag for totals") }{ key(&["←", "→"], "select") }{ key(&["F"], "frame") }{ key(&["M"], "totals in view") }
+            { key(&["Shift"], "and drag for totals") }
+            { key(&["←", "→"], "select") }{ key(&["F"], "frame") }{ key(&["M"], "totals in view") }
         </p>
     }
 }

@@ -9,7 +9,7 @@ use wasm_bindgen::JsValue;
 use web_sys::{Element, HtmlCanvasElement};
 use yew::prelude::*;
 
-use super::controls::{Action, Drag, Keys, Pointer, names};
+use super::controls::{Action, Drag, Keys, Pointer, names, tip};
 use super::paint::{Marks, Picture, Scene, Theme, context_of};
 use crate::logic::layout::{LANE_HEIGHT, Layout, PlacedRow, RULER_HEIGHT};
 use crate::logic::viewport::Viewport;
@@ -351,14 +351,15 @@ impl Component for Tracks {
         let (props, link) = (context.props(), context.link());
         let button = |label: &'static str, content: Html, action: Action| {
             html! {
-                <button aria-label={label} title={label} onclick={link.callback(move |_| Message::Act(action))}>{ content }</button>
+                <button aria-label={label} title={label} onclick={link.callback(move |_| Message::Act(action))}>
+                    { content }
+                </button>
             }
         };
         let bands = self.layout.bands_between(self.scroll, self.scroll + self.size.1);
-        let tip = self.tip.as_ref().map(|(pointer, text)| {
-            let side = if pointer.x < self.size.0 / 2.0 { format!("left:calc(var(--gutter) + {}px)", pointer.x + 12.0) } else { format!("right:{}px", self.size.0 - pointer.x + 12.0) };
-            html! { <div class="tip mono" style={format!("{side};top:{}px", self.scroll + (pointer.y + 14.0).min(self.size.1 - 30.0))}>{ text }</div> }
-        });
+        let tip = self.tip.as_ref().map(|(pointer, text)| tip(*pointer, text, self.size, self.scroll));
+        let retry = || button("Try again", "Try again".into(), Action::Fit);
+        let failure = self.failure.as_ref().map(|failure| notice("fail", &failure.to_string(), retry()));
         html! {
             <>
                 <div class="toolbar">
@@ -369,12 +370,14 @@ impl Component for Tracks {
                         { button("Fit the whole trace", "Fit".into(), Action::Fit) }
                     </div>
                 </div>
-                { self.failure.as_ref().map(|failure| notice("fail", &failure.to_string(), button("Try again", "Try again".into(), Action::Fit))) }
+                { failure }
                 <Keys on_action={link.callback(Message::Act)} />
                 <div ref={&self.scroller} class="tracks" tabindex="0" role="group" aria-label="Timeline"
-                    onscroll={link.callback(|_| Message::Scrolled)} onkeydown={link.batch_callback(|event| Action::of_arrow(&event).map(Message::Act))}>
+                    onscroll={link.callback(|_| Message::Scrolled)}
+                    onkeydown={link.batch_callback(|event| Action::of_arrow(&event).map(Message::Act))}>
                     <div style={format!("height:{}px;--view-height:{}px", self.layout.height, self.size.1)}>
-                        <canvas ref={&self.canvas} role="img" aria-label="Slices and counters over time; the arrow keys select slices"
+                        <canvas ref={&self.canvas} role="img"
+                            aria-label="Slices and counters over time; the arrow keys select slices"
                             onwheel={link.callback(|event| Message::Act(Action::of_wheel(&event)))}
                             onpointerdown={link.batch_callback(|event| Pointer::pressed(&event).map(Message::Press))}
                             onpointermove={link.callback(|event| Message::Move(Pointer::of(&event)))}
