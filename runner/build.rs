@@ -119,9 +119,7 @@ fn assemble(web: &Path, modules: &Path) -> Result<String> {
         ("glue", gzip(glue.as_bytes())?),
         ("module", lzma(&module)?),
     ];
-    let element = |(name, bytes)| {
-        format!("<script type=\"text/plain\" id=\"tracevet-{name}\">{}</script>", BASE64_STANDARD.encode(bytes))
-    };
+    let element = |(name, text)| format!("<script type=\"text/plain\" id=\"tracevet-{name}\">{text}</script>");
     let code = packed.map(element).join("\n");
 
     // Browsers hash a script after they have normalised its line ends.
@@ -151,16 +149,18 @@ fn bind(module: &Path) -> Result<(String, Vec<u8>)> {
     Ok((bound.js().to_owned(), bound.wasm_mut().emit_wasm()))
 }
 
-fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+/// For what the browser unpacks by itself.
+fn gzip(bytes: &[u8]) -> Result<String> {
     let mut packer = GzEncoder::new(Vec::new(), Compression::best());
     packer.write_all(bytes)?;
-    Ok(packer.finish()?)
+    Ok(BASE64_STANDARD.encode(packer.finish()?))
 }
 
-fn lzma(bytes: &[u8]) -> Result<Vec<u8>> {
+/// For `web/unpack`. Z85 is denser than base64, and without `<` it cannot end its element.
+fn lzma(bytes: &[u8]) -> Result<String> {
     // WebAssembly has no alignment, so the bits that model position are better spent on the byte before.
     let options = LzmaOptions { lc: 4, pb: 0, nice_len: 273, ..LzmaOptions::with_preset(6) };
     let mut packer = LzmaWriter::new_use_header(Vec::new(), &options, Some(bytes.len() as u64))?;
     packer.write_all(bytes)?;
-    Ok(packer.finish()?)
+    Ok(z85::encode(packer.finish()?).replace('<', "~"))
 }

@@ -17,20 +17,18 @@
   const scriptUrl = (...parts) => URL.createObjectURL(new Blob([parts.join("\n")], { type: "text/javascript" }));
 
   /** @param {string} id */
-  function bytesOf(id) {
-    const text = atob(document.getElementById(id)?.textContent ?? "");
-    const bytes = new Uint8Array(text.length);
-    for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-    return bytes;
-  }
+  const textOf = (id) => document.getElementById(id)?.textContent ?? "";
 
   /** @param {string} id */
-  const gunzip = (id) => new Response(new Blob([bytesOf(id)]).stream().pipeThrough(new DecompressionStream("gzip")));
+  function gunzip(id) {
+    const bytes = Uint8Array.from(atob(textOf(id)), (character) => character.charCodeAt(0));
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+  }
 
   /** @returns {Promise<ArrayBuffer>} */
   async function unpackModule() {
     const worker = new Worker(scriptUrl(await gunzip("tracevet-unpacker-glue").text(), UNPACKER_START));
-    worker.postMessage([await gunzip("tracevet-unpacker").arrayBuffer(), bytesOf("tracevet-module")]);
+    worker.postMessage([await gunzip("tracevet-unpacker").arrayBuffer(), textOf("tracevet-module")]);
     return new Promise((done, fail) => {
       worker.onmessage = ({ data }) => done(data);
       worker.onerror = ({ message }) => fail(message);

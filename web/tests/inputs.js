@@ -99,13 +99,26 @@ test("a worker that runs out of memory costs only its own test", async (t) => {
   await drawn(page);
 });
 
+/** The viewer's module, as the page hands it to the browser. */
+async function unpackedModule(t) {
+  const page = await open(t, emptyViewer());
+  await page.addInitScript(() => {
+    const compile = WebAssembly.compile;
+    WebAssembly.compile = (bytes) => compile((globalThis.moduleBytes = bytes));
+  });
+  await page.reload();
+  await page.locator("[data-state]").waitFor();
+  const saving = page.waitForEvent("download");
+  await page.evaluate(() => globalThis.tracevetHost.save("module.wasm", new Blob([globalThis.moduleBytes])));
+  return readFileSync(await (await saving).path());
+}
+
 test("a hosted page opens what ?url= names, and a page in one file does not", async (t) => {
   // The files that Trunk would write.
   const single = readFileSync(emptyViewer(), "utf8");
-  const packed = /<script type="text\/plain" id="tracevet-(?:glue|module)">([^<]*)<\/script>/g;
-  const [gzipped, lzma] = [...single.matchAll(packed)].map((match) => Buffer.from(match[1], "base64"));
-  const glue = gunzipSync(gzipped);
-  const module = execFileSync("xz", ["--decompress", "--format=lzma"], { input: lzma, maxBuffer: 1 << 30 });
+  const packed = /<script type="text\/plain" id="tracevet-[a-z-]+">[^<]*<\/script>/g;
+  const glue = gunzipSync(Buffer.from(single.match(/id="tracevet-glue">([^<]*)/)[1], "base64"));
+  const module = await unpackedModule(t);
   const index = single.replace(packed, "").replace(/<meta http-equiv[^>]*>/, "");
   const site = {
     "/index.html": index,

@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 
 import puppeteer from "puppeteer-core";
 
-import { demo, emptyViewer, onPath, tracevet } from "../tools/common.js";
+import { demo, emptyViewer, onPath, scratch, tracevet } from "../tools/common.js";
 import { HOSTILE, variedRun } from "./fixtures.js";
 import {
   assertAccessible,
@@ -184,11 +184,11 @@ test("two runs open together keep their own tests, and compare good against bad"
   await assertSavesWhatCheckPrints(page, bad, good);
 
   const trace = (name) => join(demo("broken"), `tests/${name}-ring/output/trace.pftrace`);
-  copyFileSync(trace("pipeline"), `${demo("broken")}-good.pftrace`);
-  await give(page, trace("fast-checksum"), `${demo("broken")}-good.pftrace`);
+  copyFileSync(trace("pipeline"), scratch("good.pftrace"));
+  await give(page, trace("fast-checksum"), scratch("good.pftrace"));
   await page.getByRole("link", { name: "Compare good against bad" }).click();
-  await page.getByRole("row", { name: /vanished.*checksum/ }).waitFor();
+  await page.getByRole("row", { name: /^renamed.* checksum checksum_fast$/ }).waitFor();
   await assertAccessible(page, "compare");
   await page.getByRole("button", { name: "Swap" }).click();
-  await page.getByRole("row", { name: /appeared.*checksum/ }).waitFor();
+  await page.getByRole("row", { name: /^renamed.* checksum_fast checksum$/ }).waitFor();
 });

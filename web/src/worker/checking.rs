@@ -6,10 +6,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde::Serialize;
 use tracevet_analyzer::checker::{Artifact, Checker, EVIDENCE_LIMIT, Options, Test, TestFile};
 use tracevet_analyzer::report::{CheckReport, Report, TestReport};
-use tracevet_analyzer::rules::{Check, Rules, Waiver};
+use tracevet_analyzer::rules::Rules;
 use tracevet_analyzer::verdict::{Evidence, Violations};
 use tracevet_artifacts::bundle::Record;
 use tracevet_artifacts::{File, FileTree, Spill};
@@ -67,17 +66,19 @@ impl Opened {
         Ok(test.record().map(|record| RunDetail { record: without_verdict(record), facts: (*test.facts).clone() }))
     }
 
-    /// As a rules file.
+    /// As a rules file, with inline tables as people write them.
     pub fn rules_of(&self, key: &str) -> Result<String, Refusal> {
-        #[derive(Serialize)]
-        struct RulesFile<'a> {
-            #[serde(skip_serializing_if = "<[_]>::is_empty")]
-            check: &'a [Check],
-            #[serde(skip_serializing_if = "<[_]>::is_empty")]
-            allow: &'a [Waiver],
-        }
         let rules = &self.test(key)?.rules;
-        Ok(toml::to_string(&RulesFile { check: &rules.checks, allow: &rules.allow })?)
+        let checks = rules.checks.iter().map(|check| ("check", toml::Table::try_from(check)));
+        let waivers = rules.allow.iter().map(|waiver| ("allow", toml::Table::try_from(waiver)));
+        let mut blocks = Vec::new();
+        for (heading, table) in checks.chain(waivers) {
+            let mut entries: Vec<_> = table?.into_iter().collect();
+            entries.sort_by_key(|(key, _)| (key != "name", key != "modes"));
+            let lines: String = entries.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
+            blocks.push(format!("[[{heading}]]\n{lines}"));
+        }
+        Ok(blocks.join("\n"))
     }
 }
 

@@ -5,9 +5,11 @@ use std::io::Read;
 use lzma_rust2::LzmaReader;
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 
+/// `text` is Z85, with `~` in place of `<`.
 #[wasm_bindgen]
-pub fn unpack(packed: &[u8]) -> Result<Vec<u8>, JsError> {
+pub fn unpack(text: &str) -> Result<Vec<u8>, JsError> {
+    let packed = z85::decode(text.trim().replace('~', "<"))?;
     let mut module = Vec::new();
-    LzmaReader::new_mem_limit(packed, u32::MAX, None)?.read_to_end(&mut module)?;
+    LzmaReader::new_mem_limit(&packed[..], u32::MAX, None)?.read_to_end(&mut module)?;
     Ok(module)
 }

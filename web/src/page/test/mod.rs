@@ -119,7 +119,8 @@ pub fn TestPage(props: &TestProps) -> Html {
                     }
                 </div>
                 if let Some(index) = index {
-                    <EvidenceBar route={route.clone()} {heading} {tone} {index} {total} evidence={evidence.clone()} />
+                    <EvidenceBar is_asked_for={props.route.n.is_some()}
+                        route={route.clone()} {heading} {tone} {index} {total} evidence={evidence.clone()} />
                 }
                 <div class="view">
                     { fetched.view(|_| Html::default()) }
@@ -229,6 +230,8 @@ struct EvidenceBarProps {
     route: Rc<Route>,
     heading: String,
     tone: Mark,
+    /// The user chose this evidence; it is not just the test's first.
+    is_asked_for: bool,
     index: usize,
     total: usize,
     evidence: Option<Evidence>,
@@ -245,7 +248,7 @@ fn EvidenceBar(props: &EvidenceBarProps) -> Html {
     use_keys(Callback::from(move |key: String| matches!(&*key, "n" | "p").then(|| on_key.emit(key == "p")).is_some()));
     // On a narrow page the evidence lies below the checks.
     let bar = use_node_ref();
-    let (shown, is_asked_for) = (bar.clone(), host::route().n.is_some());
+    let (shown, is_asked_for) = (bar.clone(), props.is_asked_for);
     use_effect_with((props.route.check, index, is_asked_for), move |_| {
         shown
             .cast()

@@ -269,9 +269,10 @@ impl Scene<'_> {
     fn paint_flows(&self) {
         let context = &self.context;
         let arrow = |from: Spot, to: Spot| {
+            // Along the slices' lower edges, so as not to strike out their names.
             let point = |spot: Spot| {
-                let x = self.x(spot.window.from).clamp(-10.0 * self.width, 11.0 * self.width);
-                Some((x, self.layout.top_of(spot.row)? - self.scroll + LANE_HEIGHT / 2.0))
+                let x = self.x(spot.window.from).clamp(-self.width, 2.0 * self.width);
+                Some((x, self.layout.top_of(spot.row)? - self.scroll + LANE_HEIGHT - 2.0))
             };
             let Some(((x0, y0), (x1, y1))) = point(from).zip(point(to)) else { return };
             let bend = ((x1 - x0).abs() / 2.0).clamp(16.0, 80.0);
