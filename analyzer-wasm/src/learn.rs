@@ -123,6 +123,13 @@ fn only_callers(outline: &Outline) -> BTreeMap<&str, Option<&str>> {
     outline.calls().map(|(id, _)| (name(id), callers[id.index()].flatten().map(name))).collect()
 }
 
+fn inside_paced_calls(outline: &Outline) -> impl Iterator<Item = &str> {
+    let paced = outline.calls().map(|(id, _)| id).filter(|&id| is_paced_by_time(outline.names.get(id)));
+    let paced: BTreeSet<_> = paced.collect();
+    let inside = outline.sites.iter().filter(move |((_, caller), _)| caller.is_some_and(|it| paced.contains(&it)));
+    inside.map(|((name, _), _)| outline.names.get(*name))
+}
+
 fn slices(outlines: &[&Outline]) -> Vec<String> {
     let first = outlines[0];
     let callers: Vec<_> = outlines.iter().map(|outline| only_callers(outline)).collect();
@@ -134,7 +141,9 @@ fn slices(outlines: &[&Outline]) -> Vec<String> {
         let parent = only(callers.iter().map(|callers| callers[name])).flatten().filter(lasts);
         Some(Learned { name, category, parent, count: range(&Vec::from_iter(calls.iter().map(|call| call.count)))? })
     };
-    let names = callers[0].keys().copied().filter(lasts).filter(|name| !is_paced_by_time(name));
+    let inside_paced: BTreeSet<_> = outlines.iter().flat_map(|outline| inside_paced_calls(outline)).collect();
+    let is_steady = |name: &&str| !is_paced_by_time(name) && !inside_paced.contains(name);
+    let names = callers[0].keys().copied().filter(lasts).filter(is_steady);
     let mut named: Vec<_> = names.filter_map(learned).collect();
     named.sort_by_key(|call| Reverse(call.count.min));
     let rarer = named.split_off(named.len().min(CALLS_NAMED));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Case, Cause, counts, is_shortfall};
+use super::{Case, Cause, counts, file_of, is_shortfall};
 use crate::checker::Test;
 use crate::expect::selector::Selector;
 use crate::model::{SliceId, Trace};
@@ -78,8 +78,10 @@ pub fn absence(case: &Case<'_>, check: &CheckReport) -> Option<String> {
 pub fn changed(case: &Case<'_>) -> Option<Diagnosis> {
     let examine = |check: &CheckReport| {
         let (selector, trace) = (wanted(case, check)?, case.trace_of(check)?);
+        // One file holds an unknown part of a sum.
+        let selector = &Selector { count: selector.count.filter(|_| check.file.is_some()), ..selector.clone() };
         let (cause, example) = moved(selector, &trace).or_else(|| renamed(case, selector, &trace))?;
-        let evidence = Evidence::slice(&trace, example, "the first of them").in_file(check.file.as_ref()?);
+        let evidence = Evidence::slice(&trace, example, "the first of them").in_file(file_of(check)?);
         Some((cause.shown_by([evidence]), selector.name.as_ref()?.to_string()))
     };
     let found = case.failures().filter(|check| is_shortfall(check)).take(MAX_EXAMINED).filter_map(examine);

@@ -1,6 +1,6 @@
 //! What was never traced, because a setting turned it off.
 
-use super::{Case, Cause, calls, is_shortfall};
+use super::{Case, Cause, calls, file_of, is_shortfall};
 use crate::expect::selector::Selector;
 use crate::formats::sdk_json::column::Value;
 use crate::formats::sdk_json::records::processes;
@@ -124,7 +124,7 @@ pub fn not_enabled(case: &Case<'_>) -> Option<Diagnosis> {
             return None;
         }
         let in_file =
-            |(why, remedy, evidence): (_, _, Evidence)| Some((why, remedy, evidence.in_file(check.file.as_ref()?)));
+            |(why, remedy, evidence): (_, _, Evidence)| Some((why, remedy, evidence.in_file(file_of(check)?)));
         let (why, remedy, evidence) = excluded_by_settings(case.settings(), &wanted)
             .or_else(|| excluded_by_options(&trace, &wanted).and_then(in_file))?;
         let effect = calls::absence(case, check).unwrap_or_else(|| format!("there are no `{wanted}` slices"));

@@ -127,7 +127,7 @@ impl<'a> Case<'a> {
 
     /// The trace that a check judged, decoded again.
     fn trace_of(&self, check: &CheckReport) -> Option<Rc<Trace>> {
-        let file = self.test.output(check.file.as_ref()?)?;
+        let file = self.test.output(file_of(check)?)?;
         let mut decoded = self.decoded.borrow_mut();
         decoded.take_if(|(name, _)| *name != file.name);
         if decoded.is_none() {
@@ -135,6 +135,11 @@ impl<'a> Case<'a> {
         }
         decoded.as_ref().map(|(_, trace)| trace.clone())
     }
+}
+
+/// A sum over several files has none of its own, and the first of them stands for all.
+fn file_of(check: &CheckReport) -> Option<&str> {
+    check.file.as_deref().or_else(|| check.evidence.first()?.file.as_deref())
 }
 
 /// The first of a check's evidence, each naming its file.

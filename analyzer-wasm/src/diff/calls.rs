@@ -142,13 +142,22 @@ impl<'a> Comparison<'a> {
         let rank = |&(class, follows, size): &(usize, bool, u64)| (class, follows, Reverse(size));
         ranked.sort_by(|a, b| rank(&a.0).cmp(&rank(&b.0)).then_with(|| a.1.subject.cmp(&b.1.subject)));
         let mut changes: Vec<_> = ranked.into_iter().map(|(_, change)| change).collect();
-        for change in changes.iter_mut().filter(|change| is_paced_by_time(&change.subject)) {
+        for change in changes.iter_mut().filter(|change| self.follows_timing(&change.subject)) {
             change.structural = false;
             change.message += ", which depends on timing";
         }
         changes.extend(self.sampling_changes());
         changes.extend(self.time_shifts());
         changes
+    }
+
+    /// Whether the call polls or waits, or differs only inside calls that do.
+    fn follows_timing(&self, name: &str) -> bool {
+        let sites = self.names.find(name).into_iter().flat_map(|id| &self.row(id).under);
+        let mut callers =
+            sites.filter(|under| under.counts[GOOD] != under.counts[BAD]).map(|under| under.caller).peekable();
+        let is_paced = |caller: StrId| is_paced_by_time(self.names.get(caller));
+        is_paced_by_time(name) || callers.peek().is_some() && callers.all(|caller| caller.is_some_and(is_paced))
     }
 
     /// The old name of each new call that has the very callers and counts of one that is gone.

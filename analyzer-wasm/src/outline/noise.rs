@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-/// Calls that poll, wait or schedule, so that their number depends on timing. `*` stands for any ending.
+/// Calls that poll, wait, schedule or tidy up, so that their number depends on timing. `*` stands for any ending.
 const PACED_BY_TIME: &[&str] = &[
     "hipEventQuery",
     "hipStreamQuery",
@@ -22,6 +22,10 @@ const PACED_BY_TIME: &[&str] = &[
     "ThreadpoolListener::*",
     "ThunkExecutor::Execute (wait*",
     "SlinkyThreadPool::Await",
+    "PythonRefManager::CollectGarbage",
+    "Condition.*",
+    "_thread.lock.*",
+    "_thread.RLock.*",
 ];
 
 /// Smaller ids are too like the numbers that names hold anyway.

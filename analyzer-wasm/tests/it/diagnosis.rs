@@ -44,6 +44,13 @@ fn a_call_at_another_depth_is_found_for_slices_and_for_a_call_tree() {
 }
 
 #[test]
+fn a_rename_is_found_in_a_sum_over_ranks() {
+    let rank = calls("send_v2 send_v2").finish();
+    let sum = rules(&["over = 'sum'\nslices = { name = 'send', count = 4 }"]);
+    assert_eq!(diagnosis(check(&[("t-0.pftrace", &rank), ("t-1.pftrace", &rank)], &sum)).unwrap().id, "call-renamed");
+}
+
+#[test]
 fn no_cause_is_stated_without_evidence() {
     let unexplained: [(&str, &[&str]); 5] = [
         ("hipMemset", &["slices = 'hipMemcpy'"]),

@@ -73,6 +73,24 @@ fn threads_ids_addresses_samples_and_polling_are_no_difference() {
 }
 
 #[test]
+fn a_wait_that_did_not_happen_is_no_difference_and_neither_are_its_calls() {
+    let diff = diff_traces(calls("main( append Condition.wait( append ) )"), calls("main( append )"));
+    assert_eq!((diff.differs, messages(&diff).len()), (false, 2));
+}
+
+#[test]
+fn one_call_removed_from_many_is_found_and_ranked_first() {
+    let run = |without: u64| {
+        let steps = (0..20_000).filter(|&step| step != without);
+        let step = |trace: TraceBuilder, step: u64| trace.slice(&format!("f{}", step % 300), step * MS..step * MS + 1);
+        steps.fold(TraceBuilder::new().begin("main", 0), step).end((20_000 + 5 * without) * MS)
+    };
+    let diff = diff_traces(run(20_000), run(1234));
+    assert_eq!(messages(&diff)[0], "`f34` has 66 calls, not 67: 1 fewer inside `main`");
+    assert_eq!(Vec::from_iter(diff.tests[0].changes.iter().map(|change| change.kind)), [Kind::Count, Kind::Time]);
+}
+
+#[test]
 fn time_shifts_are_ranked_by_effect_and_leave_the_structure_alone() {
     let run = |[a, b, c]: [u64; 3]| {
         let inner = TraceBuilder::new().begin("main", 0).slice("a", 0..a * MS).slice("b", 500 * MS..(500 + b) * MS);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use tracevet_analyzer::checker::{Artifact, Options};
 use tracevet_analyzer::diff::{Change, Diff, TestDiff, diff};
+use tracevet_analyzer::report::Status;
 use tracevet_analyzer::text::{counted, number};
 use tracevet_artifacts::FileTree;
 
@@ -84,6 +85,7 @@ fn write_test(out: &mut dyn Write, test: &TestDiff, verbose: bool) -> io::Result
         (_, None) => ("GONE", FAIL, ": only the good run has it"),
         _ if test.unrelated => ("DIFFERS", FAIL, ": its two runs have no call or counter in common"),
         _ if test.differs => ("DIFFERS", FAIL, ""),
+        (_, Some(bad)) if bad.outcome == Status::Fail => ("SAME", WARN, ": both runs fail"),
         _ => ("SAME", PASS, ""),
     };
     writeln!(out, "{style}{word:>12}{style:#} {NAME}{}{NAME:#}{note}", inert(test.name()))?;
