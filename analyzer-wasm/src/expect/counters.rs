@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::tracks::{Named, whole_track};
 use super::{Expectation, Scope, Subject, TraceExpectation, validate_count};
 use crate::model::{Sample, Trace, TrackId};
-use crate::rules::{Count, Matcher};
+use crate::rules::{Count, Matcher, Short, Shorthand};
 use crate::text::counted;
 use crate::verdict::{Evidence, Outcome, Place, Verdict, Violations};
 
@@ -29,6 +29,16 @@ pub struct Counters {
     pub min: Option<f64>,
     /// The greatest value of any sample.
     pub max: Option<f64>,
+}
+
+impl Shorthand for Counters {
+    fn from_text(name: &str) -> Result<Self, String> {
+        Ok(Self { name: Some(Matcher::exactly(name)), ..Self::default() })
+    }
+
+    fn as_text(&self) -> Option<&str> {
+        self.name.as_ref()?.as_exact().filter(|_| self.count.is_none() && self.conditions().is_empty())
+    }
 }
 
 impl Counters {
@@ -99,7 +109,7 @@ impl Counters {
     }
 }
 
-impl Expectation for Counters {
+impl Expectation for Short<Counters> {
     fn describe(&self) -> String {
         std::iter::once(self.named().describe("counter track")).chain(self.conditions()).collect::<Vec<_>>().join(", ")
     }
@@ -113,7 +123,7 @@ impl Expectation for Counters {
     }
 
     fn scope(&self) -> Scope<'_> {
-        Scope::Trace(self)
+        Scope::Trace(&self.0)
     }
 }
 

@@ -82,7 +82,7 @@ check_with_kinds! {
     /// The longest idle time between slices of a track.
     gaps: OneOrMany<expect::timing::Gaps>,
     /// Counter tracks and their values.
-    counters: OneOrMany<expect::counters::Counters>,
+    counters: OneOrMany<super::Short<expect::counters::Counters>>,
     /// Flows between slices.
     flows: OneOrMany<expect::flows::Flows>,
     /// Tracks that hold slices.

@@ -198,5 +198,6 @@ fn a_slice_in_both_sets_does_not_overlap_itself() {
 #[test]
 fn bounds_and_names_may_come_in_lists() {
     fails(r#"durations = [{ of = "step", max = "< 1s" }, { of = "kernel", max = "< 5ns" }]"#, "is 10 ns");
+    fails(r#"counters = ["GPU 0 busy", "GPU 2 busy"]"#, "named `GPU 2 busy`, found 0");
     fails(r#"tracks = ["queue", "stream"]"#, "named `stream`, found 0");
 }

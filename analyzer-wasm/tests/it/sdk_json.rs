@@ -138,7 +138,8 @@ fn counter_readings_become_tracks_with_their_instances_added() {
         let records = values.map(|value| json!({"counter_id": {"handle": 0}, "value": value}));
         json!({"dispatch_data": dispatch(1, 4, start), "records": records})
     };
-    process["callback_records"]["counter_collection"] = json!([measured(30, [1.0, 2.0]), measured(20, [4.0, 0.0])]);
+    process["callback_records"]["counter_collection"] =
+        json!([measured(30, [1.0, 2.0]), measured(20, [4.0, 0.0]), measured(0, [1.0, 1.0])]);
     let sql = "SELECT t.name, pid, ts, value FROM counter JOIN process_counter_track t ON t.id = track_id JOIN process USING (upid)";
     assert_eq!(
         query(&file(&[process]), sql),

@@ -53,9 +53,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let session = Session::new(Arc::new(trace))?;
     match &args.sql {
         None => output::to_stdout(|out| write_schema(out, &session))?,
-        Some(sql) if args.json => print_rows(&session, sql, Json::default())?,
-        Some(sql) if args.csv => print_rows(&session, sql, Csv::default())?,
-        Some(sql) => print_rows(&session, sql, Table::default())?,
+        Some(sql) if args.json => print_rows(&session, file, sql, Json::default())?,
+        Some(sql) if args.csv => print_rows(&session, file, sql, Csv::default())?,
+        Some(sql) => print_rows(&session, file, sql, Table::default())?,
     }
     Ok(Exit::Success)
 }
@@ -101,7 +101,7 @@ fn write_schema(out: &mut dyn Write, session: &Session) -> io::Result<()> {
     Ok(())
 }
 
-fn print_rows(session: &Session, sql: &str, mut writer: impl RowWriter) -> anyhow::Result<()> {
+fn print_rows(session: &Session, file: &TestFile, sql: &str, mut writer: impl RowWriter) -> anyhow::Result<()> {
     let mut failure = None;
     output::data_to_stdout(|out| {
         let mut written = Ok(());
@@ -117,5 +117,5 @@ fn print_rows(session: &Session, sql: &str, mut writer: impl RowWriter) -> anyho
             }
         }
     })?;
-    failure.map_or(Ok(()), |error| Err(error).context("the query failed"))
+    failure.map_or(Ok(()), |error| Err(error).context(format!("the query of {} failed", file.name)))
 }

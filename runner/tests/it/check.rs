@@ -238,7 +238,10 @@ fn query_never_guesses_among_files_and_reports_a_cut_one() {
     let count = "SELECT COUNT(*) FROM slice";
     assert_holds(&folder.stderr(&["query", "runs", count], 2), &["--file", "runs/a/trace.json, runs/b/trace.json"]);
     assert_eq!(folder.json(&["query", "runs", count, "--file", "**/b/*"], 0)["rows"], json!([[2]]));
-    assert_holds(&folder.stderr(&["query", "runs/a", "SELECT * FROM slices"], 2), &["did you mean `slice`"]);
+    assert_holds(
+        &folder.stderr(&["query", "runs/a", "SELECT * FROM slices"], 2),
+        &["the query of trace.json", "did you mean `slice`"],
+    );
     let whole = folder.read("runs/b/trace.json");
     let folder = folder.with("cut.json", &whole[..whole.len() - 9]);
     assert_holds(&folder.stderr(&["query", "cut.json", count], 0), &["warning: cut.json"]);

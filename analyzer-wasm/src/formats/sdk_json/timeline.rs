@@ -207,7 +207,8 @@ fn add_counters(trace: &mut Trace, process: Process<'_>, owner: ProcessId) {
         let (ids, values) = (readings.column(id), readings.column(value));
         for row in readings.rows() {
             let kernel = readings.stream.parent_row(row);
-            let start = starts.unsigned(kernel).and_then(|start| Ns::try_from(start).ok());
+            // A time of 0 was never taken.
+            let start = starts.unsigned(kernel).filter(|&start| start > 0).and_then(|start| Ns::try_from(start).ok());
             let (Some(start), Some(key), Value::Number(value)) =
                 (start, agents.unsigned(kernel).zip(ids.unsigned(row)), values.get(row))
             else {
