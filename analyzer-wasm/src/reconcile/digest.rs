@@ -21,7 +21,7 @@ pub fn hash_text(text: &str) -> u64 {
 }
 
 /// SplitMix64's finaliser.
-fn mix(seed: u64, value: i64) -> u64 {
+pub fn mix(seed: u64, value: i64) -> u64 {
     let mixed = seed.wrapping_add(value as u64).wrapping_add(0x9e37_79b9_7f4a_7c15);
     let mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

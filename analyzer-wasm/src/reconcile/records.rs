@@ -1,11 +1,13 @@
 //! Decodes files that disagree again, and names the records that one has and the other lacks.
 
-use super::digest::{Event, Part, View, for_each_run};
+use super::digest::{Event, Part, View, for_each_run, mix};
 use crate::checker::{Test, TestFile};
 use crate::formats::Detail;
 use crate::model::{Ns, Trace};
 use crate::text::{counted, duration, number};
 use crate::verdict::{Evidence, Verdict, Violations};
+
+const BUCKETS: usize = 1 << 14;
 
 /// Files of one writer, and what to see in them.
 pub struct Side<'a> {
@@ -22,9 +24,17 @@ pub struct Record {
 }
 
 impl Record {
+    fn bucket(&self) -> usize {
+        (mix(0, self.event.start) % BUCKETS as u64) as usize
+    }
+
     fn key(&self) -> (Ns, u64, &str) {
         (self.event.start, self.event.name, self.domain)
     }
+}
+
+fn short_name(file: &TestFile) -> &str {
+    tracevet_artifacts::split_path(&file.name).1
 }
 
 /// Holds one trace at a time.
@@ -41,16 +51,21 @@ impl Reader<'_> {
         &self.held.get_or_insert_with(|| (file, decode())).1
     }
 
-    /// In the order of their keys.
-    fn records(&mut self, is_wanted: &impl Fn(Part) -> bool) -> Vec<Record> {
-        let (mut records, view) = (Vec::new(), self.side.view);
+    fn for_each(&mut self, is_wanted: &impl Fn(Part) -> bool, mut visit: impl FnMut(Record)) {
+        let view = self.side.view;
         for file in 0..self.side.files.len() as u32 {
             for_each_run(self.trace(file), view, |part, events| {
                 if is_wanted(part) {
-                    records.extend(events.iter().map(|&event| Record { event, domain: part.1, file }));
+                    events.iter().for_each(|&event| visit(Record { event, domain: part.1, file }));
                 }
             });
         }
+    }
+
+    /// Those in the buckets that are not in balance, in the order of their keys.
+    fn records(&mut self, is_wanted: &impl Fn(Part) -> bool, balance: &[u64]) -> Vec<Record> {
+        let mut records = Vec::new();
+        self.for_each(is_wanted, |record| records.extend((balance[record.bucket()] != 0).then_some(record)));
         // Each track is in order already, which a stable sort makes use of.
         records.sort_by(|a, b| a.key().cmp(&b.key()).then(a.event.end.cmp(&b.event.end)));
         records
@@ -58,8 +73,8 @@ impl Reader<'_> {
 
     fn title(&self) -> String {
         match &self.side.files[..] {
-            [only] => only.name.clone(),
-            files => format!("{} and {}", files[0].name, counted(files.len() as u64 - 1, "more file")),
+            [only] => short_name(only).to_owned(),
+            files => format!("{} and {}", short_name(files[0]), counted(files.len() as u64 - 1, "more file")),
         }
     }
 
@@ -71,7 +86,7 @@ impl Reader<'_> {
                 let file = self.side.files[record.file as usize];
                 let (trace, id) = (self.trace(record.file), record.event.id);
                 let (name, start) = (trace.slice_name(id).unwrap_or_default(), record.event.start);
-                let note = format!("`{name}` at ts {start} in {} {}", file.name, say(detail));
+                let note = format!("`{name}` at ts {start} in {} {}", short_name(file), say(detail));
                 Evidence::slice(trace, id, note).in_file(&file.name)
             });
         }
@@ -98,8 +113,16 @@ impl<'a> Mismatch<'a> {
         is_retimed: impl Fn(&str) -> bool,
     ) -> Self {
         let mut readers = sides.each_ref().map(|side| Reader { test, side, held: None });
-        let records = readers.each_mut().map(|reader| reader.records(&is_wanted));
-        let totals = records.each_ref().map(|all| (all.len() as u64, all.last().map(|last| last.event.start)));
+        // Equal records cancel out, so only those that share a bucket with a difference are kept and sorted.
+        let (mut balance, mut totals) = (vec![0u64; BUCKETS], [(0, None); 2]);
+        for ((reader, total), sign) in readers.iter_mut().zip(&mut totals).zip([1, u64::MAX]) {
+            reader.for_each(&is_wanted, |record| {
+                let (sum, event) = (&mut balance[record.bucket()], record.event);
+                *sum = sum.wrapping_add(mix(mix(event.name, event.start), event.end).wrapping_mul(sign));
+                *total = (total.0 + 1, total.1.max(Some(event.start)));
+            });
+        }
+        let records = readers.each_mut().map(|reader| reader.records(&is_wanted, &balance));
         let mut other_ends = Vec::new();
         let order = |a: &Record, b: &Record| a.key().cmp(&b.key());
         let unmatched = unmatched(records, order, |first, second| {
