@@ -89,7 +89,7 @@ test("a worker that runs out of memory costs only its own test", async (t) => {
   const cramped = await launchChromium("--js-flags=--wasm-max-mem-pages=1280");
   const page = await open(t, emptyViewer(), { within: cramped });
   t.after(() => cramped.close());
-  const events = `${chromeTrace(1).slice(1, -1)},`.repeat(20_000);
+  const events = `${chromeTrace(20_000).slice(1, -1)},`;
   const large = Buffer.concat([gzipSync("["), ...Array(150).fill(gzipSync(events)), gzipSync(chromeTrace(1).slice(1))]);
   folderOf("cramped", { "large/trace.json.gz": large, "small/trace.json": chromeTrace(3) });
   execFileSync("zip", ["-qr1", "../cramped.zip", "."], { cwd: scratch("cramped") });

@@ -1,9 +1,8 @@
 //! The bundle inside `report.html`: a zip, in base64, as the text of a row of elements.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::sync::Arc;
 
-use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::Source;
@@ -11,9 +10,12 @@ use crate::source::{Part, SourceReader, search};
 
 const START_TAG: &str = r#"<script type="application/octet-stream" data-tracevet-bundle="">"#;
 /// One huge text node would stall the page. A multiple of 3, so that only the last is padded.
+#[cfg(unix)]
 const ELEMENT_BYTES: usize = 3 << 18;
 
-pub fn write(out: &mut dyn Write, zip: &[u8]) -> io::Result<()> {
+#[cfg(unix)]
+pub fn write(out: &mut dyn io::Write, zip: &[u8]) -> io::Result<()> {
+    use base64::Engine;
     zip.chunks(ELEMENT_BYTES).try_for_each(|bytes| writeln!(out, "{START_TAG}{}</script>", STANDARD.encode(bytes)))
 }
 

@@ -25,8 +25,6 @@ pub use files::{Masking, PlainMasking};
 use names::{Likelihood, is_distinctive, is_placeholder, likelihood};
 pub use names::{is_credential_name, is_withheld};
 
-use crate::bundle::Record;
-
 /// Valid in a JSON string, in CSV and in XML, and no operator in a regular expression.
 const FILLER: u8 = b'x';
 
@@ -95,7 +93,8 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn learn_from_record(&mut self, record: &Record) {
+    #[cfg(unix)]
+    pub(crate) fn learn_from_record(&mut self, record: &crate::bundle::Record) {
         for variable in &record.environment {
             for value in std::iter::once(&variable.value).chain(&variable.overridden) {
                 self.add_variable(&variable.name, value.as_bytes());

@@ -4,14 +4,12 @@ use std::hash::Hash;
 
 use indexmap::IndexMap;
 use tracevet_analyzer::checker::EVIDENCE_LIMIT;
+use tracevet_analyzer::formats::{self, Format};
 use tracevet_analyzer::report::{CheckReport, FileReport, TestReport};
 use tracevet_analyzer::verdict::{Evidence, Place, Violations};
 
 use super::results::Mark;
 use super::route::{Route, View};
-
-/// Formats that hold tables and no slices.
-const TABLE_FORMATS: &[&str] = &["timemory", "causal-json", "coz", "metadata", "junit", "ctest-log", "rpd"];
 
 /// Keeps the order in which keys first appear.
 pub fn grouped<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
@@ -90,7 +88,7 @@ pub fn timeline_evidence(test: &TestReport, file: &str, current: Option<&Evidenc
 /// Whether `view` can show `file`.
 pub fn suits(view: View, file: &FileReport) -> bool {
     let format = file.format.as_deref();
-    let has_timeline = format.is_some_and(|format| !TABLE_FORMATS.contains(&format));
+    let has_timeline = format.and_then(formats::by_id).is_some_and(Format::has_timeline);
     match view {
         View::Timeline => has_timeline,
         View::Profile => has_timeline || matches!(format, Some("timemory" | "causal-json" | "coz")),

@@ -39,8 +39,8 @@ fn trace() -> Subject {
 
 fn pixels(engine: &mut Engine, width: usize, needle: &str) -> Vec<Vec<u8>> {
     let outline = ask(engine, OutlineOf { subject: trace() });
-    let track = &outline.groups[0].tracks[0];
-    let rows = (0..track.lanes.max(1)).map(|lane| Row { track: track.id, lane }).collect();
+    let tracks = outline.groups.iter().flat_map(|group| &group.tracks);
+    let rows = tracks.flat_map(|track| (0..track.lanes.max(1)).map(|lane| Row { track: track.id, lane })).collect();
     let window = Window { from: 0.0, to: outline.length };
     let frame = ask(engine, Draw { subject: trace(), window, width, rows, needle: needle.into() });
     BASE64_STANDARD.decode(frame.pixels).unwrap().chunks(width).map(<[u8]>::to_vec).collect()
@@ -55,12 +55,12 @@ fn overlapping_slices_do_not_hide_each_other_and_search_dims_the_rest() {
     };
     let rows: Vec<String> =
         pixels(&mut engine(), 10, "LATE").iter().map(|row| row.iter().map(sign).collect()).collect();
-    assert_eq!(rows, [".......   ", " .  .. ###"]);
+    assert_eq!(rows, [".......   ", " .  ..    ", "       ###"]);
 }
 
 #[test]
 fn a_lone_short_slice_and_a_lone_spike_survive_any_zoom() {
-    let mut slices = engine_with([0, 500_001, 1_000_000].map(|start| slice("blink", start, 0)), "");
+    let mut slices = engine_with([0, 500_001, 1_000_000].map(|start| slice("blink", start, 1)), "");
     assert_eq!(pixels(&mut slices, 100, "")[0].iter().filter(|&&pixel| pixel > 0).count(), 3);
 
     let sample = |ts: u64| json!({"ph": "C", "pid": 1, "name": "load", "ts": ts, "args": {"v": u8::from(ts == 2345)}});
