@@ -176,6 +176,11 @@ impl Rows {
                 self.names.len()
             ));
         }
+        // No row of rocprofv3's starts so, and this one's sums would pass for times.
+        let label = String::from_utf8_lossy(record[0].trim_ascii());
+        if label.split([' ', ':']).any(|word| word.eq_ignore_ascii_case("total") || word.eq_ignore_ascii_case("sum")) {
+            return Err(format!("is a spreadsheet's `{label}` row, not a record"));
+        }
         self.cells.clear();
         self.cells.extend(record.iter().map(|field| datum(field.trim_ascii(), trace)));
         let refuse = |column: usize, kind: &str| {

@@ -93,3 +93,10 @@ fn a_check_holds_in_those_of_a_process_s_files_that_have_its_slices() {
     assert_fails(&files, "slices = { name = 'add', count = 0 }", "found 1");
     assert_eq!(assert_fails(&files, "slices = 'hipInit'", "found 0").file.unwrap(), "9_kernel_trace.csv");
 }
+
+#[test]
+fn a_spreadsheets_total_row_is_no_call() {
+    let totalled = format!("{API}Total,,14,16,3,18014398509481988,18014398509482000\n");
+    assert_eq!(query(totalled.as_bytes(), "SELECT count(*) FROM slice"), json!([[2]]));
+    assert!(find(&health(totalled.into_bytes()), "file.damaged").message.contains("`Total` row"));
+}
