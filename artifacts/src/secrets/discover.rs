@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 use super::Secrets;
-use super::names::{Likelihood, is_distinctive, is_launcher_key, is_placeholder, likelihood};
+use super::names::{Likelihood, is_distinctive, is_identifier, is_launcher_key, is_placeholder, likelihood};
 
 /// How far on either side of a clue a credential may reach.
 pub const REACH_BYTES: usize = 8 * 1024;
@@ -14,9 +14,23 @@ pub const REACH_BYTES: usize = 8 * 1024;
 /// Parts of the names that we look for. With the shapes, they are few enough for a vectorised search.
 const NAME_CLUES: &str = "TOKEN|token|Token|SECRET|secret|Secret|PASS|passw|passph|Passw|CRED|credential|APIKEY|apikey|\
     _KEY|api_key|api-key|access_key|access-key|_JWT|_PWD|_PAT=|_PAT\"|_AUTH|_PSW|_COOKIE|_DSN|WEBHOOK|_precondition_|\
-    uthorization|AUTHORIZ|_CONNECTION_";
-const SHAPE_CLUES: [&str; 12] =
-    ["://", "ghp_", "ghs_", "gho_", "ghu_", "github_pat_", "glpat-", "glcbt-", "AKIA", "eyJ", "xoxb-", "PRIVATE KEY"];
+    uthorization|AUTHORIZ|_CONNECTION_|-Key|piKey";
+const SHAPE_CLUES: [&str; 14] = [
+    "://",
+    "ghp_",
+    "ghs_",
+    "gho_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "glcbt-",
+    "AKIA",
+    "eyJ",
+    "xoxb-",
+    "PRIVATE KEY",
+    "&sig=",
+    "-Signature=",
+];
 
 #[expect(clippy::expect_used, reason = "the patterns are fixed, and every test of masking builds them")]
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| Patterns::new().expect("valid patterns"));
@@ -36,13 +50,15 @@ impl Patterns {
             | (?: \\?["'] )? \x20{0,80} [=:] \x20{0,80} (?: \\?["'] )?  # NAME=…, "NAME": "…"
             | \\?["'] , \s{0,200} \\?["']                               # ["--name", "…"]
             | \x20                                                      # --name …
-            ) (?: (?: Bearer | Basic | token ) \x20 )?"#;
+            ) (?: (?i: Bearer | Basic | token ) \x20 )?"#;
         let shape = r#"(?x-u) ^(?:
-              :// [[:word:].%+-]{0,100} : ( [[:graph:]&&[^/@"'\\,]]{1,512} ) @
+              :// [[:word:].%+-]{0,100} : ( [[:graph:]&&[^/@"'\\]]{1,512} (?: @ [[:graph:]&&[^/@"'\\,]]* )* ) @
             | ( (?: gh[psou]_ | github_pat_ ) [[:word:]]{36,} | gl(?: pat | cbt )- [[:word:]-]{20,} )
             | ( AKIA [A-Z0-9]{16} | xoxb- [[:alnum:]-]{20,} )
             | ( eyJ [[:word:]-]{10,} \. eyJ [[:word:]-]{10,} \. [[:word:]-]{20,} )
-            | PRIVATE\x20KEY----- ( (?: [[:alnum:]+/=\s] | \\[rn] )+ ) -----END )"#;
+            | PRIVATE\x20KEY----- ( (?: [[:alnum:]+/=\s] | \\[rn] )+ ) -----END
+            | :// ( [[:word:]-]{20,200} ) :? @
+            | (?: &sig | -Signature ) = ( [[:alnum:]%+/]{16,} ) )"#;
         Ok(Self {
             clues: Regex::new(&format!("{NAME_CLUES}|{}", SHAPE_CLUES.join("|")))?,
             separator: Regex::new(separator)?,
@@ -83,12 +99,13 @@ impl Secrets {
             return;
         };
         match group {
-            1 if is_placeholder(value.as_bytes()) => {}
+            1 if is_placeholder(value.as_bytes()) || starts_with_port(value.as_bytes()) => {}
             1 => self.add_in_context("a password in a URL", &text[..=value.end()], value.range(), Likelihood::Doubtful),
             5 => self.add_lines(
                 "a private key",
                 String::from_utf8_lossy(value.as_bytes()).replace("\\n", "\n").replace("\\r", "").as_bytes(),
             ),
+            6 if !value.as_bytes().iter().any(u8::is_ascii_digit) => {}
             _ => self.add_value("an access token", value.as_bytes(), Likelihood::Telling),
         }
     }
@@ -112,10 +129,21 @@ impl Secrets {
             if is_credential(&name, likelihood, separator, &text[start..end]) {
                 let (context, hidden) =
                     (&text[name_range.start..end], start - name_range.start..end - name_range.start);
-                self.add_in_context(name.trim_start_matches('-'), context, hidden, likelihood);
+                let name = name.trim_start_matches('-');
+                if likelihood == Likelihood::Doubtful && is_identifier(&text[start..end]) {
+                    self.add_only_in_context(name, context, hidden);
+                } else {
+                    self.add_in_context(name, context, hidden, likelihood);
+                }
             }
         }
     }
+}
+
+/// In `https://host:8080,me@example.org` the `@` belongs to the next item of a list.
+fn starts_with_port(text: &[u8]) -> bool {
+    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    (1..=5).contains(&digits) && text.get(digits) == Some(&b',')
 }
 
 fn name_around(text: &[u8], clue: usize) -> Range<usize> {

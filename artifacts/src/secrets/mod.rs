@@ -22,7 +22,7 @@ pub use discover::has_clue;
 pub(crate) use files::masking_for;
 #[cfg(unix)]
 pub use files::{Masking, PlainMasking};
-use names::{Likelihood, is_distinctive, is_placeholder, likelihood};
+use names::{Likelihood, is_distinctive, is_identifier, is_placeholder, likelihood};
 pub use names::{is_credential_name, is_withheld};
 
 /// Valid in a JSON string, in CSV and in XML, and no operator in a regular expression.
@@ -60,7 +60,8 @@ impl Secrets {
     pub fn add_variable(&mut self, name: &str, value: &[u8]) {
         self.discover(value);
         let Some(likelihood) = likelihood(name).filter(|_| !is_placeholder(value)) else { return };
-        if likelihood == Likelihood::Doubtful && !is_distinctive(value, likelihood) && name.ends_with("KEY") {
+        let is_plain = is_identifier(value) || !is_distinctive(value, likelihood);
+        if likelihood == Likelihood::Doubtful && is_plain && name.ends_with("KEY") {
             return;
         }
         let json = Value::from(String::from_utf8_lossy(value)).to_string();
@@ -82,6 +83,10 @@ impl Secrets {
         self.discover(command.join(" ").as_bytes());
         for (index, argument) in command.iter().enumerate() {
             let next = command.get(index + 1).filter(|next| argument.starts_with('-') && !next.starts_with('-'));
+            let login = next.filter(|_| ["-u", "--user"].contains(&argument.as_str()));
+            if let Some((_, password)) = login.and_then(|login| login.split_once(':')) {
+                self.add_value("a user's password", password.as_bytes(), Likelihood::Doubtful);
+            }
             let pair = argument.split_once('=').or(next.map(|next| (argument.as_str(), next.as_str())));
             let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
             if let Some((name, value)) = pair.filter(|(name, _)| is_name(name))
@@ -118,8 +123,12 @@ impl Secrets {
         if is_distinctive(&context[hidden.clone()], likelihood) {
             self.add_value(name, &context[hidden], likelihood);
         } else {
-            self.0.entry(context.to_vec()).or_insert_with(|| Secret { name: name.to_owned(), hidden });
+            self.add_only_in_context(name, context, hidden);
         }
+    }
+
+    fn add_only_in_context(&mut self, name: &str, context: &[u8], hidden: Range<usize>) {
+        self.0.entry(context.to_vec()).or_insert_with(|| Secret { name: name.to_owned(), hidden });
     }
 
     fn add_value(&mut self, name: &str, value: &[u8], likelihood: Likelihood) {

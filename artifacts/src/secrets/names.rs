@@ -98,3 +98,10 @@ pub(super) fn is_distinctive(value: &[u8], likelihood: Likelihood) -> bool {
         Likelihood::Doubtful => value.len() >= 10 && letters > 0 && (digits > 0 || has_symbol) || value.len() >= 24,
     }
 }
+
+/// Whether `value` is words joined by underscores, as the name of a kernel or a test is.
+pub(super) fn is_identifier(value: &[u8]) -> bool {
+    let parts = || value.split(|byte| *byte == b'_');
+    let is_word = |part: &&[u8]| part.len() >= 3 && part.iter().all(u8::is_ascii_lowercase);
+    parts().flatten().all(u8::is_ascii_alphanumeric) && parts().filter(is_word).count() >= 2
+}

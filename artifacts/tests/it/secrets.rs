@@ -48,6 +48,11 @@ fn credentials_that_we_were_not_told_of_are_found() {
         "1,SERVICE_KEY=@,2",
         "tool --api-key @ --verbose",
         "Authorization: Bearer @",
+        "GIT_CONFIG_VALUE_0=AUTHORIZATION: basic @",
+        "X-Api-Key: @",
+        r#"{"apiKey": "@"}"#,
+        "https://example.org/blob?sv=1&sig=@&sp=r",
+        "https://example.org/object?X-Amz-Signature=@",
         "fetching https://ci:@@example.org/repo.git",
     ] {
         let fill = |value: &str| template.replace("@@", "@\0").replace('@', value).replace('\0', "@");
@@ -62,6 +67,9 @@ fn a_password_with_punctuation_is_masked_whole_and_its_document_stays_valid() {
         ("A=1\nDB_PASSWORD=a;b,c&d)e'f\nB=2", "A=1\nDB_PASSWORD=xxxxxxxxxxx\nB=2"),
         (r#"["DB_PASSWORD=a;b\"c,d\\","B=2"]"#, r#"["DB_PASSWORD=xxxxxxxxxx","B=2"]"#),
         (r#"{"DB_PASSWORD":"a,b<c&d","B":2}"#, r#"{"DB_PASSWORD":"xxxxxxx","B":2}"#),
+        ("db://me:p@ssw0rd@example.org/a@b", "db://me:xxxxxxxx@example.org/a@b"),
+        ("db://me:pa,ss@example.org,you@example.org", "db://me:xxxxx@example.org,you@example.org"),
+        ("https://0123456789abcdef0123@example.org", "https://xxxxxxxxxxxxxxxxxxxx@example.org"),
         ("<out>\nDB_PASSWORD=a&amp;b</out>", "<out>\nDB_PASSWORD=xxxxxxx</out>"),
     ] {
         assert_eq!(masked(&[], text), expected);
@@ -73,6 +81,7 @@ fn ordinary_output_is_left_alone() {
     let text = r#"PASS: test_transpose_1024x1024 token=42 next_token=hello_world MAX_TOKENS=4096 SORT_KEY=duration
 {"EOS_TOKEN": 50256, "key": "kernel_launch_0123456789"} --token-file /run/token usage: --password PASSWORD
 token_embedding_kernel<float16> PMIX_SERVER_URI=1.0;tcp4://127.0.0.1:34409 USE_TOKEN=true
+https://example.org:8080,me@example.org ssh://continuous-integration@example.org
 password: required true transpose /opt/rocm/lib 12345678901234"#;
     let variables = [
         ("A_TOKEN", "true"),
@@ -87,6 +96,25 @@ password: required true transpose /opt/rocm/lib 12345678901234"#;
 fn a_short_value_is_masked_only_beside_its_name() {
     let text = r#"main DB_PASSWORD=main {"DB_PASSWORD": "main"}"#;
     assert_eq!(masked(&[("DB_PASSWORD", "main")], text), r#"main DB_PASSWORD=xxxx {"DB_PASSWORD": "xxxx"}"#);
+}
+
+#[test]
+fn a_doubtful_name_renames_no_kernel() {
+    let text = "TEST_PASS=copy_kernel_2d copy_kernel_2d sort_kernel_3d";
+    assert_eq!(
+        masked(&[("SORT_KEY", "sort_kernel_3d")], text),
+        "TEST_PASS=xxxxxxxxxxxxxx copy_kernel_2d sort_kernel_3d"
+    );
+}
+
+#[test]
+fn a_password_after_a_users_name_is_masked() {
+    let command = ["curl", "-u", &format!("me:{TOKEN}"), "--user", "1000:1000"].map(str::to_owned).to_vec();
+    let record = Record { phases: vec![Phase { command, ..Phase::default() }], ..Record::default() };
+    seal(&[], record, "true", |test| {
+        let command = &test.record.as_ref().unwrap().phases[0].command;
+        assert_eq!(command[2..], ["me:xxxxxxxxxxxxxxxx", "--user", "1000:1000"]);
+    });
 }
 
 #[test]
