@@ -1,6 +1,6 @@
 //! Files, folders and pipes of the machine that we run on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, FileTypeExt};
@@ -106,7 +106,10 @@ impl FileTree {
         let spill = Arc::new(DiskSpill::default());
         let except = except.and_then(|folder| folder.canonicalize().ok());
         let mut listing = Listing::default();
-        for (path, name) in paths.iter().zip(distinct_names(paths)) {
+        // A path that two globs both match is still one input.
+        let mut seen = HashSet::new();
+        let mut is_new = |path: &Path| std::path::absolute(path).map_or(true, |path| seen.insert(path));
+        for (path, name) in paths.iter().zip(distinct_names(paths)).filter(|(path, _)| is_new(path)) {
             let error = |cause| OpenError { path: path.display().to_string(), cause };
             if path == Path::new("-") {
                 listing.files.push(File::new("stdin", spill.store_archive(&mut io::stdin()).map_err(error)?));

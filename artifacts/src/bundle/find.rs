@@ -242,14 +242,29 @@ fn without_copies(bundles: Vec<Bundle>) -> Vec<Bundle> {
     distinct
 }
 
-/// Without its plan, a bundle's files would pass as loose files, with none of its checks.
+/// Without its plan, a bundle's files would pass as loose files, with none of its checks. One test's folder may be
+/// given on purpose, to try other checks on it, but not so that its failure goes unseen.
 fn lost_plans(loose: &FileTree) -> Vec<Damage> {
-    let root_of = |file: &File| {
-        let folder = file.path().strip_suffix(RECORD_FILE)?.strip_suffix('/')?;
-        let root = split_path(folder).0.strip_suffix(&format!("/{TESTS_FOLDER}/"))?.to_owned();
-        read_record(file).ok().filter(|record| !record.run_id.is_empty() && !record.test.is_empty()).map(|_| root)
+    #[derive(Deserialize)]
+    struct Verdict {
+        outcome: String,
+    }
+    let loss = |file: &File| {
+        let (folder, RECORD_FILE) = split_path(file.path()) else { return None };
+        let record = read_record(file).ok().filter(|record| !record.run_id.is_empty() && !record.test.is_empty())?;
+        let folder = folder.trim_end_matches('/');
+        let parent = split_path(folder).0.trim_end_matches('/');
+        if let (root, TESTS_FOLDER) = split_path(parent) {
+            let root = if root.is_empty() { parent } else { root.trim_end_matches('/') };
+            return Some((root.to_owned(), "the records of a bundle".to_owned()));
+        }
+        record.verdict.read::<Verdict>().filter(|verdict| verdict.outcome == "fail")?;
+        Some((folder.to_owned(), format!("the record of {}, which failed in its run,", record.test)))
     };
-    let roots: BTreeSet<String> = loose.files().iter().filter_map(root_of).collect();
-    let message = format!("it holds the records of a bundle but not its {PLAN_FILE}, so its checks are lost");
-    roots.into_iter().map(|archive| Damage { archive, offset: None, message: message.clone() }).collect()
+    let losses: BTreeSet<_> = loose.files().iter().filter_map(loss).collect();
+    let damage = |(archive, what)| {
+        let message = format!("it holds {what} but not its {PLAN_FILE}, so its checks are lost");
+        Damage { archive, offset: None, message }
+    };
+    losses.into_iter().map(damage).collect()
 }

@@ -30,6 +30,23 @@ fn a_changed_file_fails_its_test_alone_whatever_is_waived() {
 }
 
 #[test]
+fn a_failed_test_does_not_pass_when_it_is_checked_without_its_plan() {
+    let job = Job::new(&[("good", "cp $JOB/trace.json ."), ("bad", "cp $JOB/trace.json .; false")]);
+    job.shell("tracevet run --out out", 1);
+    for part in ["out/tests", "out/tests/bad"] {
+        let report = job.report(&format!("tracevet check {part} --json"), 1);
+        assert!(report["checks"][0]["message"].as_str().unwrap().contains("not its tracevet-plan.json"), "{report}");
+    }
+    job.shell("tracevet check out/tests/good", 0);
+}
+
+#[test]
+fn an_input_that_is_named_twice_counts_once() {
+    let job = Job::finished();
+    assert_eq!(job.report("tracevet check out ./out/ --json", 1), job.report_of_run());
+}
+
+#[test]
 fn no_cut_of_a_passing_bundle_passes() {
     let job = Job::new(&[("a", "cp $JOB/trace.json ."), ("b", "echo done")]);
     job.shell("tracevet run --out out; tar cf plain.tar out/tests out/*.json; gzip -k plain.tar; zip -qj - out/bundle.zip | cat > ci.zip", 0);
