@@ -140,6 +140,7 @@ impl Suite {
         }
         let profilers: Vec<_> = profilers.loaded.into_iter().map(|(_, profiler)| profiler).collect();
         validate::names_in_use(&tests, &profilers, &host)?;
+        validate::modes_in_use(&tests, &profilers)?;
         Ok(Self { origin, host, profilers, tests: expand::link(tests)? })
     }
 }

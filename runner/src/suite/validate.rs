@@ -1,6 +1,6 @@
 //! What a suite may not say, beyond the shape of its tables.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Component, Path};
 use std::rc::Rc;
 
@@ -102,6 +102,39 @@ pub fn names_in_use(tests: &[Test], profilers: &[Rc<Profiler>], host: &Host) -> 
                 return Err(origin.error(unknown("mode", mode, modes())));
             }
             condition(&layer.requires, &origin.at("requires"), test, host)?;
+        }
+    }
+    Ok(())
+}
+
+/// A test's own check or override that is limited to modes in which the test does not run would be dropped, and the
+/// test would pass without it. Those of `[defaults]` serve many tests, and need not fit any.
+pub fn modes_in_use(tests: &[Test], profilers: &[Rc<Profiler>]) -> anyhow::Result<()> {
+    let (mut tables, mut modes) = (Vec::new(), HashMap::<_, BTreeSet<&str>>::new());
+    for test in tests {
+        let Some(own) = test.layers.iter().find(|placed| placed.layer.name.is_some()) else { continue };
+        let case = test.layers.iter().find(|placed| own.cases.iter().any(|case| Rc::ptr_eq(case, placed)));
+        for placed in [own].into_iter().chain(case) {
+            let used = modes.entry(Rc::as_ptr(placed)).or_default();
+            tables.extend(used.is_empty().then_some(placed));
+            used.insert(&test.mode);
+        }
+    }
+    // A misspelt mode gets a suggestion elsewhere.
+    let is_known = |mode: &str| profilers.iter().any(|profiler| profiler.file.mode.contains_key(mode));
+    for placed in tables {
+        let used = &modes[&Rc::as_ptr(placed)];
+        let checks = (0..placed.layer.check.len()).map(|index| placed.origin.at("check").at(index));
+        let limited = checks.chain(placed.overrides.iter().map(|it| it.origin.clone())).filter(|it| it.has("modes"));
+        for origin in limited.map(|origin| origin.at("modes")) {
+            let named: Vec<_> = match origin.value().map(|value| value.get_ref()) {
+                Some(DeValue::Array(items)) => items.iter().filter_map(|item| item.get_ref().as_str()).collect(),
+                other => Vec::from_iter(other.and_then(DeValue::as_str)),
+            };
+            if !named.is_empty() && named.iter().all(|mode| is_known(mode) && !used.contains(mode)) {
+                let used = Vec::from_iter(used.iter().copied()).join(", ");
+                return Err(origin.error(format!("this would never apply, since the test runs only in {used}")));
+            }
         }
     }
     Ok(())

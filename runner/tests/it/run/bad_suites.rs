@@ -36,6 +36,9 @@ fn each_mistake_is_shown_on_its_line_before_anything_runs() {
         ("check = [{ output.match = '(' }]", "unclosed group"),
         ("check = [{ name = 'empty' }]", "asserts nothing"),
         ("check = [{ modes = ['sys-run'], output.match = 'x' }]", "did you mean `sys_run`?"),
+        ("check = [{ modes = ['sys_run'], output.match = 'x' }]", "never apply, since the test runs only in sampling"),
+        ("override = [{ modes = 'causal', check = [{ output.match = 'x' }] }]", "would never apply"),
+        ("case = [{ check = [{ modes = ['causal'], output.match = 'x' }] }]", "would never apply"),
         ("check = [{ rocpd_rules = ['typo.json'] }]", "typo.json: No such file"),
     ];
     for (line, advice) in mistakes {
