@@ -88,8 +88,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     if args.dry_run {
         return show(&schedule, args.report.json).map(|()| Exit::Success);
     }
-    if schedule.tasks.is_empty() && args.filter.is_rerun() {
-        // The run that had no failure may be in this very folder, and an empty one must not replace it.
+    // An empty run must not replace the one in the folder. An empty shard is written, since `merge` counts on it.
+    if schedule.tasks.is_empty() && (args.filter.is_rerun() || args.filter.shard().is_none()) {
+        let why =
+            if args.filter.is_rerun() { "none of the chosen tests had failed" } else { "no test fits the filters" };
+        output::Progress::start("Running", 0).note(&format!("{why}, so {} is left as it was", args.out.display()));
         return output::finish(&Report::new(Vec::new(), Vec::new(), Vec::new()), None, args.report);
     }
     let mut folder = open_when_free(&args.out)?;

@@ -100,7 +100,9 @@ fn filters_pick_by_name_and_tag_and_bring_what_a_test_needs() {
     assert_eq!(project.list(&["--tag", "quick", "--exclude-tag", "io"]), ["a-b"]);
     assert_eq!(project.list(&["--tag", "slow", "--exclude", "writer"]), ["writer", "reader"]);
     assert!(project.run(&["--tag", "quik"]).exited(2).text.contains("no tag is called `quik`; did you mean `quick`?"));
-    project.run(&["-k", "nothing"]).exited(77);
+    project.run(&["--exact", "a"]).exited(0);
+    assert!(project.run(&["-k", "nothing"]).exited(77).text.contains("no test fits the filters"));
+    assert!(project.has("tracevet-out/tests/a/record.json"));
 }
 
 #[test]
