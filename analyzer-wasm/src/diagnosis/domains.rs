@@ -50,6 +50,18 @@ pub fn tracing_off(case: &Case<'_>) -> Option<Diagnosis> {
         .explaining(case.checks, |check| check.id != "output" && is_shortfall(check))
 }
 
+/// rocprof-sys writes no database unless it is asked to.
+pub fn database_off(case: &Case<'_>) -> Option<Diagnosis> {
+    let is_database = |id: &str| id == crate::formats::rocpd::FORMAT.id;
+    case.test.outputs.iter().all(|file| !file.format.is_some_and(|format| is_database(format.id))).then_some(())?;
+    let lacking = case.failure("rocpd_rules")?;
+    let off = if_off(case.settings(), "ROCPROFSYS_USE_ROCPD")?;
+    let message = format!("there is no rocpd database, because {} is {}", off.name, off.value);
+    Cause::new(ID, TITLE, message, format!("Set {}=ON.", off.name))
+        .shown_by([off.evidence.clone()])
+        .explaining(case.checks, |check| check.id == lacking.id)
+}
+
 fn category_of(selector: &Selector) -> Option<&str> {
     let by_name = || {
         let name = selector.name.as_ref()?.words().next()?.trim_start_matches('^');

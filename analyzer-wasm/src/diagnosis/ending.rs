@@ -31,6 +31,11 @@ fn failed_phase<'a>(case: &Case<'a>) -> Option<&'a Phase> {
     case.test.record()?.phases.iter().find(|phase| !phase.exit.is_success())
 }
 
+/// What ended badly.
+fn subject(case: &Case<'_>) -> &'static str {
+    if failed_phase(case).is_some_and(|phase| phase.background) { "the background process" } else { "the program" }
+}
+
 fn signal_of(exit: &Exit) -> Option<&str> {
     match exit {
         Exit::Signal { name } => Some(name),
@@ -74,10 +79,12 @@ pub fn fails_without_profiler(case: &Case<'_>) -> Option<Diagnosis> {
     let (check, exit) = (case.failure(EXIT.id).or(case.failure(TIMEOUT.id))?, &failed_phase(case)?.exit);
     let remedy = "Fix the program or its input first: it fails with no profiler attached.";
     let cause = |message| Cause::new("program-fails", "The program fails without the profiler too", message, remedy);
+    let subject = subject(case);
+    let rank = case.failure(RANK_DIED.id).map(|died| format!(" after {}", died.message)).unwrap_or_default();
     if case.test.run.as_ref()?.planned.mode == "baseline" {
         return conclude(
             case,
-            cause(format!("the program {exit} with no profiler attached")).shown_by(evidence_of(check)),
+            cause(format!("{subject} {exit}{rank} with no profiler attached")).shown_by(evidence_of(check)),
         );
     }
     let baseline = case.test.record()?.baseline.as_ref()?;
@@ -85,7 +92,8 @@ pub fn fails_without_profiler(case: &Case<'_>) -> Option<Diagnosis> {
         (Exit::Timeout { .. }, Exit::Timeout { .. }) => true,
         (alone, profiled) => alone == profiled || signal_of(alone).is_some_and(|it| signal_of(profiled) == Some(it)),
     };
-    let message = format!("the program {exit}, and does so in {} too, so the profiler is not to blame", baseline.test);
+    let message =
+        format!("{subject} {exit}{rank}, and does so in {} too, so the profiler is not to blame", baseline.test);
     let alone = Evidence::new(Place::File, format!("in {}, the program {}", baseline.test, baseline.exit));
     conclude(case, cause(message).shown_by(evidence_of(check).chain([alone]))).filter(|_| is_alike)
 }
@@ -153,7 +161,7 @@ pub fn signal(case: &Case<'_>) -> Option<Diagnosis> {
         Cause::new(
             "crash",
             "The program crashed",
-            format!("the program crashed with {name}{}", lost_output(case)),
+            format!("{} crashed with {name}{}", subject(case), lost_output(case)),
             remedy,
         )
     } else {
@@ -163,7 +171,7 @@ pub fn signal(case: &Case<'_>) -> Option<Diagnosis> {
         Cause::new(
             "killed",
             "The program was killed",
-            format!("the program was killed by {name}{}", lost_output(case)),
+            format!("{} was killed by {name}{}", subject(case), lost_output(case)),
             remedy,
         )
     };

@@ -41,6 +41,7 @@ const CAUSES: &[fn(&Case<'_>) -> Option<Diagnosis>] = &[
     loss::buffer_full,
     loss::file_cut,
     domains::tracing_off,
+    domains::database_off,
     domains::not_enabled,
     setup::gpu_performance_level,
     loss::unclosed,

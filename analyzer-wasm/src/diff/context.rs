@@ -9,8 +9,8 @@ use crate::text::number;
 
 /// The ends of the names of settings that hold the test's output folder.
 const OUTPUT_FOLDERS: [&str; 2] = ["TRACEVET_OUT", "_OUTPUT_PATH"];
-/// The ends of the names of settings that say only where a run took place.
-const PLACES: [&str; 2] = ["_TMPDIR", "_COMMAND_LINE"];
+/// The ends of the names of settings that say only where a run took place, or in which process.
+const PLACES: [&str; 3] = ["_TMPDIR", "_COMMAND_LINE", "_ROOT_PROCESS"];
 /// The ends of the names of the profiler's notes on its build and its host.
 const VERSIONS: [&str; 4] = ["_VERSION", "_GIT_DESCRIBE", "_GIT_REVISION", "CPU_MODEL"];
 

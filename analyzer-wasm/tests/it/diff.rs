@@ -185,6 +185,7 @@ fn real_runs_of_one_workload_are_the_same_in_any_format() {
     for (good, bad) in pairs {
         let diff = diff(&open(good), &open(bad));
         assert!(!diff.differs && diff.tests[0].calls > 0, "{}", diff.to_json());
+        assert!(!diff.to_json().contains("ROOT_PROCESS"), "a process id is no difference");
     }
     assert!(diff(&open("mpi"), &open("causal")).nothing_in_common.is_some());
 }

@@ -68,6 +68,25 @@ fn each_planted_fault_gets_its_own_leading_cause_and_a_healthy_run_gets_none() {
 }
 
 #[test]
+fn a_background_process_that_crashes_is_not_taken_for_the_program() {
+    let background = "background.command = ['sh', '-c', 'until [ -e go ]; do sleep 0.05; done; kill -SEGV $$']";
+    let wait = "args = ['-c', 'touch go; while grep -qs \"^State:.[RSD]\" /proc/{pid}/status; do sleep 0.05; done']";
+    let ran = Project::new(&format!("[[test]]\nname = 't'\ntarget = 'sh'\n{background}\n{wait}")).run(&[]).exited(1);
+    assert_cause(&ran, "t-sampling", "crash", "the background process crashed with SIGSEGV");
+}
+
+#[test]
+fn rocpd_rules_with_no_database_name_the_setting_that_is_off() {
+    let test = "[[test]]\nname = 't'\ntarget = 'true'\nenv.ROCPROFSYS_USE_ROCPD = 'OFF'\n";
+    let project = Project::new(&format!("{test}check = [{{ rocpd_rules = ['rules.json'] }}]"));
+    project.write(
+        "rules.json",
+        r#"{"required_tables": [{"name": "rocpd_string", "required_columns": ["id"], "min_rows": 1}]}"#,
+    );
+    assert_cause(&project.run(&[]).exited(1), "t-sampling", "not-enabled", "Set ROCPROFSYS_USE_ROCPD=ON");
+}
+
+#[test]
 fn the_baseline_clears_or_accuses_the_profiler() {
     let tests = "[[test]]\nname = 'always'\nargs = ['--abort']\n[[test]]\nname = 'traced'\n";
     let only_traced = shell(r#"[ -z "$TRACE_FILE" ] || exec $0 --abort; $0"#);
