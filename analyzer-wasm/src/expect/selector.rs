@@ -196,7 +196,7 @@ impl Selector {
         let slices = &trace.slices;
         move |&id| {
             labels[slices.label(id).index()]
-                && tracks[slices.track(id).index()]
+                && (self.track.is_none() || tracks[slices.track(id).index()])
                 && self.depth.is_none_or(|depth| depth.holds(slices.depth(id).into()))
                 && self.duration.as_ref().is_none_or(|bound| slices.duration(id).is_some_and(|ns| bound.holds(ns)))
                 && related.iter().all(|holds| holds[id.index()])

@@ -73,29 +73,60 @@ pub struct NewSlice {
 const OPEN: Ns = Ns::MIN;
 const NO_PARENT: u32 = u32::MAX;
 
-/// One row per slice, indexed by [`SliceId`].
+/// A column that seldom changes, as the rows at which it does. It is 0 before the first of them.
+#[derive(Default)]
+struct Runs {
+    changes: Vec<(u32, u32)>,
+    last: u32,
+}
+
+impl Runs {
+    #[inline(always)]
+    fn push(&mut self, row: u32, value: u32) {
+        if value != self.last {
+            self.changes.push((row, value));
+            self.last = value;
+        }
+    }
+
+    #[inline]
+    fn get(&self, row: u32) -> u32 {
+        self.changes[..self.changes.partition_point(|change| change.0 <= row)].last().map_or(0, |change| change.1)
+    }
+
+    fn truncate(&mut self, length: usize) {
+        self.changes.truncate(self.changes.partition_point(|change| (change.0 as usize) < length));
+        self.last = self.get(u32::MAX);
+    }
+}
+
+/// One row per slice, in 32 bytes, indexed by [`SliceId`].
 #[derive(Default)]
 pub struct Slices {
     starts: Vec<Ns>,
     ends: Vec<Ns>,
     labels: Vec<LabelId>,
-    tracks: Vec<TrackId>,
+    tracks: Runs,
     parents: Vec<u32>,
     depths: Vec<u32>,
-    origins: Vec<u64>,
+    /// The halves of the origins; the high one seldom changes.
+    origins_low: Vec<u32>,
+    origins_high: Runs,
 }
 
 impl Slices {
     #[inline(always)]
     pub(super) fn push(&mut self, track: TrackId, slice: NewSlice) -> SliceId {
+        let row = self.starts.len() as u32;
         self.depths.push(slice.parent.map_or(0, |parent| self.depth(parent) + 1));
         self.starts.push(slice.start);
         self.ends.push(slice.end.unwrap_or(OPEN));
         self.labels.push(slice.label);
-        self.tracks.push(track);
+        self.tracks.push(row, track.0);
         self.parents.push(slice.parent.map_or(NO_PARENT, |parent| parent.0));
-        self.origins.push(slice.origin);
-        SliceId(self.starts.len() as u32 - 1)
+        self.origins_low.push(slice.origin as u32);
+        self.origins_high.push(row, (slice.origin >> 32) as u32);
+        SliceId(row)
     }
 
     /// Makes room once, so that the columns are not copied as they grow.
@@ -103,10 +134,9 @@ impl Slices {
         self.starts.reserve_exact(count);
         self.ends.reserve_exact(count);
         self.labels.reserve_exact(count);
-        self.tracks.reserve_exact(count);
         self.parents.reserve_exact(count);
         self.depths.reserve_exact(count);
-        self.origins.reserve_exact(count);
+        self.origins_low.reserve_exact(count);
     }
 
     pub(super) fn truncate(&mut self, count: usize) {
@@ -116,7 +146,8 @@ impl Slices {
         self.tracks.truncate(count);
         self.parents.truncate(count);
         self.depths.truncate(count);
-        self.origins.truncate(count);
+        self.origins_low.truncate(count);
+        self.origins_high.truncate(count);
     }
 
     #[inline]
@@ -164,7 +195,7 @@ impl Slices {
 
     #[inline]
     pub fn track(&self, id: SliceId) -> TrackId {
-        self.tracks[id.index()]
+        TrackId(self.tracks.get(id.0))
     }
 
     #[inline]
@@ -179,6 +210,25 @@ impl Slices {
 
     /// The byte offset in the file at which the slice was written.
     pub fn origin(&self, id: SliceId) -> u64 {
-        self.origins[id.index()]
+        u64::from(self.origins_high.get(id.0)) << 32 | u64::from(self.origins_low[id.index()])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // No test file is large enough to reach the high half of an origin.
+    #[test]
+    fn origins_past_4_gib_and_tracks_survive_a_truncation() {
+        let slice = |origin| NewSlice { start: 0, end: None, label: LabelId(0), parent: None, origin };
+        let mut slices = Slices::default();
+        for (track, origin) in [(0, 7), (2, 5 << 32), (2, 9), (3, 6 << 32)] {
+            slices.push(TrackId(track), slice(origin));
+        }
+        slices.truncate(3);
+        slices.push(TrackId(3), slice((6 << 32) + 1));
+        let rows: Vec<_> = slices.ids().map(|id| (slices.track(id).0, slices.origin(id))).collect();
+        assert_eq!(rows, [(0, 7), (2, 5 << 32), (2, 9), (3, (6 << 32) + 1)]);
     }
 }
