@@ -1,5 +1,6 @@
 //! The `tracevet` command.
 
+mod allocator;
 mod commands;
 mod document;
 mod exit;

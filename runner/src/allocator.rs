@@ -1,0 +1,64 @@
+//! The system's allocator, with huge pages for a trace's columns.
+//!
+//! Faulting them in 4 KiB at a time is a third of a check, and most kernels give huge pages only when asked.
+#![expect(unsafe_code, reason = "an allocator and `madvise` are unsafe")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::NonNull;
+
+use nix::sys::mman::{MmapAdvise, madvise};
+
+const PAGE_BYTES: usize = 4096;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+/// A smaller block could waste more than it holds, in the unused part of its last huge page.
+const LARGE_BYTES: usize = 3 << 20;
+
+struct HugePages;
+
+#[global_allocator]
+static ALLOCATOR: HugePages = HugePages;
+
+/// The kernel aligns a mapping of whole huge pages. Half a page is left for `malloc`'s header.
+fn padded(size: usize, align: usize) -> Layout {
+    let whole_pages = || (size + PAGE_BYTES).next_multiple_of(HUGE_PAGE_BYTES) - PAGE_BYTES / 2;
+    let size = if (LARGE_BYTES..isize::MAX as usize / 2).contains(&size) { whole_pages() } else { size };
+    // SAFETY: both come from a valid layout, and a size is padded only far below the greatest.
+    unsafe { Layout::from_size_align_unchecked(size, align) }
+}
+
+fn advise(block: *mut u8, size: usize) -> *mut u8 {
+    if size >= LARGE_BYTES
+        && let Some(page) = NonNull::new(block.map_addr(|address| address & !(PAGE_BYTES - 1)))
+    {
+        // SAFETY: the pages are those of a live block, and this advice changes none of their content.
+        // It is only a hint, so a kernel that refuses it is no error.
+        let _ = unsafe { madvise(page.cast(), size, MmapAdvise::MADV_HUGEPAGE) };
+    }
+    block
+}
+
+// SAFETY: every call goes to `System`, with its sizes padded in the same way.
+unsafe impl GlobalAlloc for HugePages {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let layout = padded(layout.size(), layout.align());
+        // SAFETY: the caller's guarantees are those that `System` needs.
+        advise(unsafe { System.alloc(layout) }, layout.size())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        let layout = padded(layout.size(), layout.align());
+        // SAFETY: as for `alloc`.
+        advise(unsafe { System.alloc_zeroed(layout) }, layout.size())
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let (layout, size) = (padded(layout.size(), layout.align()), padded(size, layout.align()).size());
+        // SAFETY: as for `alloc`.
+        advise(unsafe { System.realloc(block, layout, size) }, size)
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: as for `alloc`.
+        unsafe { System.dealloc(block, padded(layout.size(), layout.align())) }
+    }
+}
