@@ -39,6 +39,9 @@ pub struct TestDiff {
     pub differs: bool,
     /// No call or counter of one is in the other; or, where one has none, no kind of file.
     pub unrelated: bool,
+    /// A run's outputs were deleted, or left out of its page, so only verdicts and settings were compared.
+    #[serde(default)]
+    pub outputs_absent: bool,
     /// How many calls were compared, in the run that has more.
     pub calls: u64,
     pub verdicts: Vec<Change>,
@@ -161,7 +164,8 @@ pub fn diff_tests(good: Option<&Test>, bad: Option<&Test>) -> TestDiff {
     let [Some(good), Some(bad)] = &surveys[..] else { return TestDiff { differs: true, ..diff } };
 
     diff.verdicts = verdicts::changes(&good.report, &bad.report);
-    if !good.test.storage.keeps_verdict() && !bad.test.storage.keeps_verdict() {
+    diff.outputs_absent = good.test.storage.keeps_verdict() || bad.test.storage.keeps_verdict();
+    if !diff.outputs_absent {
         diff.add_structure(good, bad);
     }
     diff.changes.extend(without_credentials(context::changes(good.test, bad.test)));

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use tracevet_analyzer::checker::{Artifact, Options};
 use tracevet_analyzer::diff::{Change, Diff, TestDiff, diff};
 use tracevet_analyzer::report::Status;
@@ -54,13 +54,23 @@ pub fn open_run(path: &Path, options: &Options) -> anyhow::Result<Artifact> {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let options = args.rules.load()?;
-    let diff = diff(&open_run(&args.good, &options)?, &open_run(&args.bad, &options)?);
+    let (good, bad) = (open_run(&args.good, &options)?, open_run(&args.bad, &options)?);
+    let diff = diff(&good, &bad);
     if args.json {
         output::print_data(&diff.to_json())?;
     } else {
         output::to_stdout(|out| write(out, &diff, args.verbose))?;
     }
-    Ok(if diff.differs { Exit::Failure } else { Exit::Success })
+    if diff.differs {
+        return Ok(Exit::Failure);
+    }
+    // What a damaged archive lost may be the very difference.
+    for (path, run) in [(&args.good, &good), (&args.bad, &bad)] {
+        if let Some(damage) = run.report(Vec::new()).checks.iter().find(|check| check.id == "archive.damaged") {
+            bail!("{} is damaged, so it may differ in what was lost: {}", path.display(), damage.message);
+        }
+    }
+    Ok(if diff.tests.iter().all(|test| test.outputs_absent) { Exit::NothingChecked } else { Exit::Success })
 }
 
 fn write(out: &mut dyn Write, diff: &Diff, verbose: bool) -> io::Result<()> {
@@ -72,7 +82,15 @@ fn write(out: &mut dyn Write, diff: &Diff, verbose: bool) -> io::Result<()> {
     }
     let (differing, tests) = (diff.tests.iter().filter(|test| test.differs).count(), diff.tests.len());
     let calls = counted(diff.tests.iter().map(|test| test.calls).fold(0, u64::saturating_add), "call");
+    let absent = diff.tests.iter().filter(|test| test.outputs_absent).count();
     let (style, summary) = match differing {
+        0 if absent > 0 => (
+            WARN,
+            format!(
+                "no difference was found, but {absent} of {} had no outputs to compare",
+                counted(tests as u64, "test")
+            ),
+        ),
         0 => (PASS, format!("the structure is the same: {}, {calls}", counted(tests as u64, "test"))),
         _ => (FAIL, format!("the structure differs in {differing} of {}", counted(tests as u64, "test"))),
     };
@@ -85,6 +103,7 @@ fn write_test(out: &mut dyn Write, test: &TestDiff, verbose: bool) -> io::Result
         (_, None) => ("GONE", FAIL, ": only the good run has it"),
         _ if test.unrelated => ("DIFFERS", FAIL, ": its two runs have no call or counter in common"),
         _ if test.differs => ("DIFFERS", FAIL, ""),
+        _ if test.outputs_absent => ("UNKNOWN", WARN, ": the verdicts agree, but a run's outputs were not kept"),
         (_, Some(bad)) if bad.outcome == Status::Fail => ("SAME", WARN, ": both runs fail"),
         _ => ("SAME", PASS, ""),
     };

@@ -86,7 +86,8 @@ fn sounds_good(name: &str) -> i8 {
 
 /// `is_bad_open` tells whether the bad run's tests are the ones that this page shows.
 fn differences(diff: &Diff, shown: &UseStateHandle<usize>, is_bad_open: bool) -> Html {
-    let has_news = |test: &&TestDiff| test.differs || !test.changes.is_empty() || !test.verdicts.is_empty();
+    let has_news =
+        |test: &&TestDiff| test.differs || test.outputs_absent || !test.changes.is_empty() || !test.verdicts.is_empty();
     let mut tests: Vec<_> = diff.tests.iter().filter(has_news).collect();
     tests.sort_by_key(|test| (test.good.is_none() || test.bad.is_none(), !test.differs));
     let (differing, all) =
@@ -94,6 +95,9 @@ fn differences(diff: &Diff, shown: &UseStateHandle<usize>, is_bad_open: bool) ->
     let (tone, text) = match &diff.nothing_in_common {
         Some(reason) => ("warn", reason.clone()),
         None if diff.differs => ("warn", format!("The structure differs in {} of {all}.", count(differing))),
+        None if diff.tests.iter().any(|test| test.outputs_absent) => {
+            ("warn", "No difference was found, but some tests had no outputs to compare.".to_owned())
+        }
         None => ("pass", format!("The structure is the same in {all}.")),
     };
     html! {
@@ -129,6 +133,7 @@ fn changes(test: &TestDiff, is_bad_open: bool) -> Html {
         (None, _) => "Only the bad run has this test.".to_owned(),
         (_, None) => "Only the good run has this test.".to_owned(),
         _ if test.unrelated => "No call or counter of one run is in the other.".to_owned(),
+        _ if test.outputs_absent => "A run's outputs are not here, so its calls were not compared.".to_owned(),
         _ if test.omitted > 0 => format!("{} not listed.", counted(test.omitted, "smaller change")),
         _ => String::new(),
     };
