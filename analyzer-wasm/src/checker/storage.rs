@@ -87,7 +87,9 @@ fn file_name(path: &str) -> String {
 pub(super) fn check_masking(test: &Test) -> Vec<(&'static Rule, Verdict)> {
     let (left_out, masked): (Vec<_>, Vec<_>) = test.storage.masked.iter().partition(|file| file.left_out.is_some());
     // One warning covers all ranks.
-    let warning = masked.first().map(|first| {
+    // It would count as a pass, so a test that its harness skipped gets none.
+    let has_run = test.harness.as_ref().is_none_or(|harness| harness.skipped.is_none());
+    let warning = masked.first().filter(|_| has_run).map(|first| {
         let names: std::collections::BTreeSet<_> = masked.iter().flat_map(|file| &file.names).cloned().collect();
         let (names, files) = (Vec::from_iter(names).join(", "), crate::text::counted(masked.len() as u64, "file"));
         let mut verdict = Verdict::fail(format!("masked {names} in {files}")).in_file(file_name(&first.path));

@@ -154,6 +154,11 @@ fn name_around(text: &[u8], clue: usize) -> Range<usize> {
     if start < clue && text[..start].ends_with(b"\\") {
         start += 1;
     }
+    // Nor is the end of a colour code, such as the `0m` of `ESC[0m`.
+    let digits = text[start..clue].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    if matches!(text[..start].last(), Some(b'[' | b';')) && digits > 0 && text[start + digits..clue].starts_with(b"m") {
+        start += digits + 1;
+    }
     start..clue + text[clue..].iter().take(LONGEST).take_while(is_part).count()
 }
 

@@ -70,6 +70,7 @@ fn a_password_with_punctuation_is_masked_whole_and_its_document_stays_valid() {
         ("db://me:p@ssw0rd@example.org/a@b", "db://me:xxxxxxxx@example.org/a@b"),
         ("db://me:pa,ss@example.org,you@example.org", "db://me:xxxxx@example.org,you@example.org"),
         ("https://0123456789abcdef0123@example.org", "https://xxxxxxxxxxxxxxxxxxxx@example.org"),
+        ("\x1b[0mDB_SECRET=hunter", "\x1b[0mDB_SECRET=xxxxxx"),
         ("<out>\nDB_PASSWORD=a&amp;b</out>", "<out>\nDB_PASSWORD=xxxxxxx</out>"),
     ] {
         assert_eq!(masked(&[], text), expected);

@@ -4,7 +4,7 @@ mod attempt;
 mod interrupt;
 mod queue;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
@@ -56,7 +56,12 @@ pub fn run(
     jobs: NonZeroUsize,
 ) -> anyhow::Result<(Report, Option<anyhow::Error>)> {
     let Schedule { mut plan, tasks } = schedule;
-    let (secrets, interrupt) = (Secrets::from_environment(), Interrupt::listen()?);
+    let (mut secrets, interrupt) = (Secrets::from_environment(), Interrupt::listen()?);
+    // A check may quote a credential of the suite's, and must be masked as the log that it reads is.
+    let own = tasks.iter().flat_map(|task| &task.record.environment).filter(|variable| variable.layer == "test");
+    for (name, value) in own.map(|variable| (&variable.name, &variable.value)).collect::<BTreeSet<_>>() {
+        secrets.add_variable(name, value.as_bytes());
+    }
     folder.begin(&mut plan, &secrets)?;
     let finished = tasks.iter().map(|_| None).collect();
     let run = Run {

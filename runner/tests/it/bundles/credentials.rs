@@ -40,6 +40,24 @@ fn a_credential_on_a_command_line_is_masked() {
 }
 
 #[test]
+fn a_check_that_forbids_a_credential_of_the_suite_still_fails_and_does_not_reveal_it() {
+    let job = Job::new(&[("test", "echo \"$SERVICE_TOKEN\"")]);
+    job.write("more", format!("env.SERVICE_TOKEN = '{TOKEN}'\ncheck = [{{ output.forbid = '{TOKEN}' }}]"));
+    let report = job.report("cat more >> tracevet.toml; tracevet run --out out --json", 1);
+    assert_eq!(ids(&report["tests"][0], "fail"), ["output"]);
+    assert_nowhere_in(&job, "out", TOKEN);
+}
+
+#[test]
+fn masking_a_skipped_tests_message_does_not_make_it_pass() {
+    let job = Job::new(&[]);
+    let case = format!("<testcase name='t'><skipped message='API_TOKEN={TOKEN}'/></testcase>");
+    job.write("junit.xml", format!("<testsuite>{case}</testsuite>"));
+    job.shell("tracevet check junit.xml --out out", 77);
+    assert_nowhere_in(&job, "out", TOKEN);
+}
+
+#[test]
 fn the_key_that_open_mpi_gives_its_ranks_is_masked() {
     let launch =
         "mpirun --allow-run-as-root -np 1 env > env.txt; sed -n 's/.*precondition_transports=//p' env.txt > $JOB/key";
