@@ -60,7 +60,7 @@ fn checks_learned_from_three_runs_pass_on_twenty_more_and_fail_without_a_call() 
 #[test]
 fn what_was_not_kept_or_was_damaged_is_not_called_the_same() {
     let project = Project::new("[[test]]\nname = 't'\ntarget = 'true'");
-    project.run(&["--out", "kept"]).exited(0);
+    project.ask(&["run", "--out", "kept"]).exited(0);
     let cut = project.command("sh").args(["-c", "head -c -10 kept/bundle.zip > cut.zip"]).status();
     assert!(cut.unwrap().success());
     assert!(project.ask(&["diff", "kept", "cut.zip"]).exited(2).text.contains("cut.zip is damaged"));
