@@ -89,7 +89,15 @@ impl Effective<'_> {
     fn applies(&self, files: &OwedFiles) -> bool {
         !files.except_modes.contains(&self.scope.test.mode)
             && files.if_on.iter().all(|name| self.is(name, true))
-            && !files.unless_off.iter().any(|name| self.is(name, false))
+            && !files.unless_off.iter().any(|name| self.is(name, false) && !self.only_the_shell_turns_off(name))
+    }
+
+    /// A stray export must not make a suite pass with no trace, so only the suite can excuse one.
+    fn only_the_shell_turns_off(&self, name: &str) -> bool {
+        let is_off = |value: Option<&str>| value.and_then(switch) == Some(false);
+        self.environment.variables.get(name).is_some_and(|variable| {
+            variable.layer == "shell" && is_off(Some(&variable.value)) && !is_off(variable.overridden.as_deref())
+        })
     }
 
     fn owed(&self, glob: &str, origin: &Origin) -> anyhow::Result<Owed> {

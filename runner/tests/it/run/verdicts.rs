@@ -128,6 +128,14 @@ fn owed_files_follow_from_the_effective_settings() {
 }
 
 #[test]
+fn the_shell_cannot_excuse_a_missing_trace() {
+    for name in ["ROCPROFSYS_TRACE", "ROCPROFSYS_ENABLED"] {
+        let project = traced("[[test]]\nname = 't'\nargs = ['-c', 'kill -KILL $$']").with(name, "OFF");
+        project.run(&[]).exited(1).has("t", "fail", "run.missing-output");
+    }
+}
+
+#[test]
 fn an_earlier_runs_trace_cannot_stand_in_for_a_missing_one() {
     let project = traced("[[test]]\nname = 't'\nargs = ['-c', '[ ! -e ran ] || kill -KILL $$; touch ran']");
     project.run(&[]).exited(0);
