@@ -8,11 +8,19 @@ pub const FIXED32: u64 = 5;
 /// Runs a block on each field of a message. The list is the order in which writers usually put the
 /// fields. Any order gives the same result, but that one is read with no jump on the field's number.
 macro_rules! walk {
-    ($message:expr, usually [$($number:literal $kind:ident),*], |$field:ident| $take:expr) => {{
+    ($message:expr, usually [$($number:literal $kind:ident),*], $(then any [$run:literal $run_kind:ident],)? |$field:ident| $take:expr) => {{
         let mut fields = $crate::formats::wire::Fields($message);
-        $(while let Some($field) = fields.next_if($number, $crate::formats::wire::$kind)? {
-            $take
-        })*
+        'usual: {
+            $(if let Some($field) = fields.next_if($number, $crate::formats::wire::$kind)? {
+                $take;
+                if fields.0.is_empty() {
+                    break 'usual;
+                }
+            })*
+            $(while let Some($field) = fields.next_if($run, $crate::formats::wire::$run_kind)? {
+                $take
+            })?
+        }
         while let Some($field) = fields.next_field()? {
             $take
         }
@@ -115,6 +123,11 @@ impl<'a> Fields<'a> {
     pub fn next_if(&mut self, number: u64, kind: u64) -> Result<Option<(u64, Value<'a>)>, Malformed> {
         let tag = number << 3 | kind;
         self.0 = match self.0 {
+            // Most fields are a tag and one more byte, which one bounds check covers.
+            [only, small @ ..0x80, rest @ ..] if kind == VARINT && tag < 0x80 && *only == tag as u8 => {
+                self.0 = rest;
+                return Ok(Some((number, Value::Varint((*small).into()))));
+            }
             [only, rest @ ..] if tag < 0x80 && *only == tag as u8 => rest,
             [low, high, rest @ ..] if tag >= 0x80 && *low == tag as u8 | 0x80 && *high == (tag >> 7) as u8 => rest,
             _ => return Ok(None),

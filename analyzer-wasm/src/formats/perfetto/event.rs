@@ -49,7 +49,7 @@ impl Decoder {
     #[inline(always)]
     fn summarise<'a>(&mut self, body: &'a [u8]) -> Result<Summary<'a>, Malformed> {
         let mut event = Summary::default();
-        walk!(body, usually [9 VARINT, 3 VARINT, 10 VARINT, 23 BYTES, 11 VARINT, 4 BYTES], |field| {
+        walk!(body, usually [9 VARINT, 3 VARINT, 10 VARINT, 23 BYTES, 11 VARINT], then any [4 BYTES], |field| {
             match field {
                 (9, Value::Varint(kind)) => event.kind = kind,
                 (4, _) => event.has_annotations = true,
