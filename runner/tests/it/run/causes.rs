@@ -56,7 +56,8 @@ fn each_planted_fault_gets_its_own_leading_cause_and_a_healthy_run_gets_none() {
         workload()
     ));
     project.write("main.c", "int main(void) { return 0; }");
-    let build = "clang -shared main.c -o libgone.so && clang main.c -L. -lgone -o needs-library && rm libgone.so";
+    let build =
+        "cc -shared main.c -o libgone.so && cc main.c -L. -Wl,--no-as-needed -lgone -o needs-library && rm libgone.so";
     assert!(project.command("sh").args(["-c", build]).status().unwrap().success());
 
     let ran = project.run(&["-j", "2"]).exited(1);
