@@ -311,7 +311,7 @@ impl Scene<'_> {
         for (time, label) in ticks {
             let x = self.x(*time).floor();
             self.fill(&theme.quiet, 0.6, [x, RULER_HEIGHT - 8.0, 1.0, 7.0]);
-            self.text(label, x + 4.0, RULER_HEIGHT / 2.0, f64::MAX)?;
+            self.text(label, x + 4.0, RULER_HEIGHT / 2.0, self.width - x - 4.0)?;
         }
         let Some(range) = self.range.filter(|&range| self.viewport.shows(range)) else { return Ok(()) };
         let (left, width) = self.extent(range, 1.0);
