@@ -75,7 +75,7 @@ fn import(
     damage: &mut Vec<Damage>,
 ) -> anyhow::Result<Vec<Bundle>> {
     let plan_of = |(position, test): (usize, &Test)| {
-        let rules = serde_json::to_value(&test.rules)?;
+        let rules = serde_json::to_value(&test.rules)?.into();
         serde_json::Result::Ok(PlannedTest { name: test.name.clone(), position, rules, ..PlannedTest::default() })
     };
     let mut plan = Plan {

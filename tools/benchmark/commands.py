@@ -11,6 +11,8 @@ from benchmark.table import Row, count, duration, within_multiple
 
 # Ten times the input may cost a little over ten times the time, as caches stop helping.
 LINEAR_SLACK = 1.3
+# Memory counts as flat while ten times the input takes no more than this multiple of it.
+FLAT_SLACK = 1.1
 
 
 def ranks(bench: Bench) -> Iterator[Row]:
@@ -45,6 +47,14 @@ def runner(bench: Bench) -> Iterator[Row]:
     each = (ours.seconds - bare.seconds) / tests
     work = f"`run`, {tests:,} trivial tests, bundle included"
     yield Row(work, ours, f"{duration(each)} more for each", "under 3 ms", each < 0.003, "`xargs`", bare)
+    fewer = tests // 10
+    few = bench.tracevet("run", trivial_suite(bench, fewer), "--out", bench.out)
+    if ours.peak_bytes and few.peak_bytes:
+        added = (ours.peak_bytes - few.peak_bytes) / (tests - fewer)
+        result = f"{added / 1024:.1f} KiB more for each"
+        is_flat = ours.peak_bytes <= few.peak_bytes * FLAT_SLACK
+        goal = f"flat: at most {FLAT_SLACK:g}x the memory"
+        yield Row(f"`run`, the memory of {tests:,} trivial tests", ours, result, goal, is_flat, f"{fewer:,} tests", few)
 
 
 def diff(bench: Bench) -> Iterator[Row]:

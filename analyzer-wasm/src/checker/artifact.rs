@@ -82,7 +82,7 @@ impl Test {
         let BundledTest { planned, record, files, .. } = test;
         let name = planned.name.clone();
         let unreadable = |source| ArtifactError::Rules { test: name.clone(), source };
-        let rules = Option::<Rules>::deserialize(&planned.rules).map_err(unreadable)?.unwrap_or_default();
+        let rules = Option::<Rules>::deserialize(&*planned.rules).map_err(unreadable)?.unwrap_or_default();
         let output = |file: &File| TestFile::recognised(&file.path()[OUTPUT_FOLDER.len() + 1..], file);
         let outputs = files.below(&format!("{OUTPUT_FOLDER}/")).iter().map(output).collect();
         let log = |file: &File| {

@@ -100,11 +100,12 @@ fn add_options(bundle: &mut Bundle, options: &Options) -> Result<(), ArtifactErr
     for (planned, test) in bundle.plan.tests.iter_mut().zip(&mut bundle.tests) {
         let added = serde_json::to_value(&options.rules)
             .map_err(|source| ArtifactError::Rules { test: planned.name.clone(), source })?;
-        if planned.rules.is_null() {
-            planned.rules = Value::Object(Default::default());
+        let rules = std::sync::Arc::make_mut(&mut planned.rules);
+        if rules.is_null() {
+            *rules = Value::Object(Default::default());
         }
         for key in ["check", "allow"] {
-            let own = planned.rules.as_object_mut().map(|rules| rules.entry(key).or_insert(Value::Array(Vec::new())));
+            let own = rules.as_object_mut().map(|rules| rules.entry(key).or_insert(Value::Array(Vec::new())));
             if let (Some(Value::Array(own)), Value::Array(added)) = (own, &added[key]) {
                 let new: Vec<_> = added.iter().filter(|item| !own.contains(item)).cloned().collect();
                 own.extend(new);

@@ -37,7 +37,8 @@ pub fn gpu_performance_level(case: &Case<'_>) -> Option<Diagnosis> {
 
 /// A shell's value alone proves nothing: it must show in the `nearest` cause, or in a failure.
 pub fn shell_override(case: &Case<'_>, nearest: Option<&Diagnosis>) -> Option<Diagnosis> {
-    let mut overrides = case.test.record()?.environment.iter().filter_map(|it| Some((it, it.overridden.as_deref()?)));
+    let mut overrides =
+        case.test.record()?.environment.iter().filter_map(|it| Some((&**it, it.overridden.as_deref()?)));
     overrides.find_map(|(variable, own)| {
         let Variable { name, value, .. } = variable;
         let what = format!("the shell's {name}={value} replaced the test's `{own}`");

@@ -42,7 +42,7 @@ pub fn of(record: &Record) -> Verdicts {
     let attempt = |(index, message): (usize, &String)| {
         Evidence::new(Place::File, format!("attempt {} failed: {message}", index + 1))
     };
-    let overrides = record.environment.iter().filter_map(|variable| Some((variable, variable.overridden.as_ref()?)));
+    let overrides = record.environment.iter().filter_map(|variable| Some((&**variable, variable.overridden.as_ref()?)));
     let remarks = [
         (&SURVIVORS, Violations::of(record.phases.iter().flat_map(|phase| &phase.survivors), survivor)),
         (&SHELL_OVERRIDE, Violations::of(overrides, overridden)),

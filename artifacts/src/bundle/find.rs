@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{
-    BUNDLE_FILE, FORMAT, FileRecord, JUNIT_FILE, PAGE_FILE, PLAN_FILE, Plan, PlannedTest, RECORD_FILE, Record,
+    BUNDLE_FILE, FORMAT, FileRecord, JUNIT_FILE, PAGE_FILE, PLAN_FILE, Plan, PlannedTest, Pool, RECORD_FILE, Record,
     SUMMARY_FILE, TESTS_FOLDER, folder_name,
 };
 use crate::limits::{self, Limit};
@@ -163,11 +163,17 @@ fn read_tests(tree: &FileTree, root: &str, plan: &Plan) -> Vec<BundledTest> {
     let tests_folder = format!("{root}{TESTS_FOLDER}/");
     let mut records: HashMap<String, (&str, Record)> = HashMap::new();
     let mut faults: HashMap<&str, String> = HashMap::new();
+    let mut variables = Pool::default();
     for file in tree.below(&tests_folder) {
         let Some((_, RECORD_FILE)) = file.path()[tests_folder.len()..].split_once('/') else { continue };
         let folder = split_path(file.path()).0;
         match read_record(file) {
-            Ok(record) if record.run_id == plan.run_id => drop(records.insert(record.test.clone(), (folder, record))),
+            Ok(mut record) if record.run_id == plan.run_id => {
+                record.environment.iter_mut().for_each(|variable| variables.share(variable));
+                // A list that is read grows in steps, and most tests have one phase.
+                record.phases.shrink_to_fit();
+                records.insert(record.test.clone(), (folder, record));
+            }
             Ok(_) => drop(faults.insert(folder, "its record belongs to another run".to_owned())),
             Err(cause) => drop(faults.insert(folder, format!("its record is damaged: {cause}"))),
         }

@@ -11,6 +11,7 @@ mod find;
 #[cfg(unix)]
 mod pack;
 mod plan;
+mod pool;
 mod record;
 #[cfg(unix)]
 mod zip_writer;
@@ -20,6 +21,7 @@ pub use find::{Bundle, BundledTest, Found, find};
 #[cfg(unix)]
 pub use pack::{PAGE_BUDGET_BYTES, embed, write_zip};
 pub use plan::{Facts, Plan, PlannedTest, Shard};
+pub use pool::Pool;
 pub use record::{
     Baseline, Exit, FileRecord, HarnessResult, Imported, Launch, Masked, Phase, Process, Record, StoredVerdict, Thread,
     Usage, Variable,

@@ -1,10 +1,13 @@
 //! What a run means to do. It is written before any test starts.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::Pool;
 use crate::Damage;
 
 /// What the runner learnt about its host, such as `gpu` (a count) or `rocm` (a version).
@@ -19,6 +22,7 @@ pub struct Plan {
     pub run_id: String,
     pub suite: String,
     pub facts: Facts,
+    #[serde(deserialize_with = "sharing_rules")]
     pub tests: Vec<PlannedTest>,
     /// The text of each rule file that a check names, by that name.
     pub rule_files: BTreeMap<String, String>,
@@ -58,5 +62,27 @@ pub struct PlannedTest {
     /// It runs, but does not fail the job.
     pub quarantined: bool,
     /// The resolved checks and waivers, in the engine's terms.
-    pub rules: Value,
+    pub rules: Arc<Value>,
+}
+
+/// Shares equal rules as each test is read, so that their copies are never all in memory.
+fn sharing_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PlannedTest>, D::Error> {
+    struct Tests;
+    impl<'de> Visitor<'de> for Tests {
+        type Value = Vec<PlannedTest>;
+
+        fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            out.write_str("a sequence")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+            let (mut tests, mut rules) = (Vec::new(), Pool::default());
+            while let Some(mut test) = items.next_element::<PlannedTest>()? {
+                rules.share(&mut test.rules);
+                tests.push(test);
+            }
+            Ok(tests)
+        }
+    }
+    deserializer.deserialize_seq(Tests)
 }

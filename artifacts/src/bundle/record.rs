@@ -16,7 +16,7 @@ pub struct Record {
     pub skipped: Option<String>,
     pub phases: Vec<Phase>,
     /// The variables that the profiler's definition, the suite or the runner set.
-    pub environment: Vec<Variable>,
+    pub environment: Vec<Arc<Variable>>,
     /// The names of credential-like variables that the test did not get.
     pub withheld: Vec<String>,
     /// How many attempts failed before this one.
@@ -184,7 +184,7 @@ pub struct Usage {
     pub peak_memory_bytes: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Variable {
     pub name: String,
     pub value: String,

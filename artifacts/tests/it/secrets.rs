@@ -158,7 +158,7 @@ fn the_record_keeps_no_credential_of_a_command_or_a_variable() {
         Variable { name: "DB_PASSWORD".into(), value: "abcd".into(), layer: "test".into(), overridden: None };
     let record = Record {
         phases: vec![Phase { command, ..Phase::default() }],
-        environment: vec![variable],
+        environment: vec![variable.into()],
         ..Record::default()
     };
     seal(&[], record, &format!("echo got {TOKEN} > {TOKEN}.log"), |test| {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use tracevet_artifacts::bundle::Variable;
 
@@ -93,10 +94,10 @@ impl Environment {
     }
 
     /// The changes to the runner's own environment, but for the variables in `apart`.
-    pub fn changes(&self, apart: &[&Variable]) -> Vec<(String, Option<String>)> {
+    pub fn changes(&self, apart: &[&Variable]) -> Vec<Arc<(String, Option<String>)>> {
         let set = self.variables.values().filter(|variable| variable.layer != "shell" && !apart.contains(variable));
         let removed = self.withheld.iter().chain(&self.ignored).map(|name| (name.clone(), None));
-        set.map(|variable| (variable.name.clone(), Some(variable.value.clone()))).chain(removed).collect()
+        set.map(|variable| (variable.name.clone(), Some(variable.value.clone()))).chain(removed).map(Arc::new).collect()
     }
 }
 

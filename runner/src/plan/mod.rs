@@ -9,6 +9,7 @@ mod scope;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -16,7 +17,7 @@ use nix::sys::signal::Signal;
 use tracevet_analyzer::rules::{Glob, Regex, Rules};
 use tracevet_analyzer::run_checks::{ExpectedFailure, RANK, RunRules};
 use tracevet_analyzer::settings::switch;
-use tracevet_artifacts::bundle::{self, Exit, Phase, Plan, PlannedTest, Record};
+use tracevet_artifacts::bundle::{self, Exit, Phase, Plan, PlannedTest, Pool, Record};
 
 use self::checks::Checks;
 use self::commands::Arguments;
@@ -101,8 +102,12 @@ impl Schedule {
         let needed: HashSet<_> = selected.iter().flat_map(|(_, test)| test.needs.values()).collect();
         let mut planner = Planner { suite, policy, out: &out, shell: Shell::read(), checks: Checks::new(suite) };
         let (mut tests, mut tasks) = (Vec::new(), Vec::new());
+        let (mut rules, mut variables, mut changes) = (Pool::default(), Pool::default(), Pool::default());
         for &(position, test) in &selected {
-            let (planned, mut task) = planner.plan(test)?;
+            let (mut planned, mut task) = planner.plan(test)?;
+            rules.share(&mut planned.rules);
+            task.record.environment.iter_mut().for_each(|variable| variables.share(variable));
+            task.job.environment.iter_mut().for_each(|change| changes.share(change));
             task.alone |= timed_baselines.contains(&test.name);
             task.preserve.take_if(|_| needed.contains(&test.name));
             tests.push(PlannedTest { position, ..planned });
@@ -172,7 +177,7 @@ impl Planner<'_> {
             profiler: test.profiler.name.clone(),
             tags: test.tags(),
             quarantined: test.flag(|layer| layer.quarantine) == Some(true),
-            rules: serde_json::to_value(&rules)?,
+            rules: serde_json::to_value(&rules)?.into(),
             ..PlannedTest::default()
         };
 
@@ -199,7 +204,7 @@ impl Planner<'_> {
         let record = Record {
             skipped,
             phases: Vec::from_iter(unstarted),
-            environment: environment.variables.into_values().collect(),
+            environment: environment.variables.into_values().map(Arc::new).collect(),
             withheld: environment.withheld,
             launch: launching.as_ref().map(Launching::record),
             ..Record::default()

@@ -290,7 +290,7 @@ fn wait_for_any() -> (libc::pid_t, libc::c_int, libc::rusage) {
 }
 
 fn mark(job: &Job) -> Option<&str> {
-    job.environment.iter().find(|(name, _)| name == MARK_VARIABLE)?.1.as_deref()
+    job.environment.iter().find(|change| change.0 == MARK_VARIABLE)?.1.as_deref()
 }
 
 fn with_pid(text: &str, background: Option<Pid>) -> String {
@@ -318,7 +318,7 @@ fn spawn(job: &Job, step: &Step, background: Option<Pid>) -> Result<Pid, Exit> {
     let mut command = Command::new(&program);
     command.args(words).current_dir(&job.working_directory).process_group(0);
     command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-    for (name, value) in &job.environment {
+    for (name, value) in job.environment.iter().map(|change| &**change) {
         match value {
             Some(value) => command.env(name, with_pid(value, background)),
             None => command.env_remove(name),

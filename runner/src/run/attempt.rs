@@ -79,7 +79,7 @@ impl<'a, 'run> Slot<'a, 'run> {
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         let mut job = task.job.clone();
-        job.environment.push((MARK_VARIABLE.to_owned(), Some(mark.to_owned())));
+        job.environment.push((MARK_VARIABLE.to_owned(), Some(mark.to_owned())).into());
         let interrupt = &self.run.interrupt;
         let supervisor = match &mut self.supervisor {
             Some(supervisor) => supervisor,

@@ -31,7 +31,8 @@ mod tests {
         let variable = Variable { name: "A".into(), value: "$(x) 'y'".into(), layer: "test".into(), overridden: None };
         let command = ["sh", "-c", "echo \"$A|$0|$PWD\"", "; `z`"].map(String::from).to_vec();
         let phase = Phase { command, working_directory: "/".into(), ..Phase::default() };
-        let script = reproduction(&Record { phases: vec![phase], environment: vec![variable], ..Record::default() });
+        let script =
+            reproduction(&Record { phases: vec![phase], environment: vec![variable.into()], ..Record::default() });
         let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stdout), "$(x) 'y'|; `z`|/\n");
     }

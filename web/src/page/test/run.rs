@@ -145,7 +145,7 @@ fn environment(record: &Record) -> Html {
             </tr>
         }
     };
-    let variable = |variable: &Variable| {
+    let variable = |variable: &std::sync::Arc<Variable>| {
         let overridden = variable.overridden.as_ref().map(|own| {
             html! {
                 <span class="tag warn">{ mark(Mark::Warn) }{ format!("overrides the suite's {own}") }</span>
