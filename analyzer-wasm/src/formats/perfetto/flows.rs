@@ -2,8 +2,13 @@
 
 use std::ops::Range;
 
+use rayon::slice::ParallelSliceMut;
+
 use super::lanes::DROPPED;
 use crate::model::{Flow, Ns, SliceId, Trace};
+
+/// Fewer marks are sorted sooner than threads start.
+const WORTH_THREADS: usize = 50_000;
 
 /// The fields are in the order by which marks are linked.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +43,11 @@ impl Flows {
     }
 
     pub fn link(mut self, trace: &mut Trace) {
-        self.0.sort_unstable_by_key(|mark| mark.id);
+        if self.0.len() < WORTH_THREADS {
+            self.0.sort_unstable_by_key(|mark| mark.id);
+        } else {
+            self.0.par_sort_unstable_by_key(|mark| mark.id);
+        }
         for uses in self.0.chunk_by_mut(|a, b| a.id == b.id) {
             uses.sort_unstable();
             let mut previous = None;

@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::Plane;
 use super::catalog::{PlaneNames, Stat};
 use super::stream::{END_OF_FILE, Field, Stop, Stream};
-use crate::formats::wire::{Fields, Malformed, Value};
+use crate::formats::wire::{Malformed, Value, walk};
 use crate::formats::{Detail, Input};
 use crate::health::common::{DAMAGED, DATA_LOSS};
 use crate::model::{ArgSpan, ArgValue, Label, LabelId, Nesting, Ns, Owner, Span, StrId, ThreadId, Trace, TrackId};
@@ -153,8 +153,7 @@ impl LineReader<'_> {
     #[inline(always)]
     fn event(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames) -> Result<Span, Malformed> {
         let (mut kind_id, mut offset_ps, mut duration_ps) = (0, 0, 0);
-        let mut fields = Fields(encoded);
-        while let Some(field) = fields.next_field()? {
+        walk!(encoded, usually [1 VARINT, 2 VARINT, 3 VARINT], |field| {
             match field {
                 (1, Value::Varint(id)) => kind_id = id,
                 (2, Value::Varint(offset)) => offset_ps = offset as i64,
@@ -166,7 +165,7 @@ impl LineReader<'_> {
                 }
                 _ => {}
             }
-        }
+        });
         let plain = usize::try_from(kind_id).ok().and_then(|id| *names.plain_events.get(id)?);
         let label = plain.unwrap_or_else(|| self.apply_kind(kind_id, origin, names));
         let (start, end) = (sum_in_ns(offset_ps, 0), Some(sum_in_ns(offset_ps, duration_ps)));
