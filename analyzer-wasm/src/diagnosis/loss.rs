@@ -102,7 +102,7 @@ pub fn file_cut(case: &Case<'_>) -> Option<Diagnosis> {
 pub fn unclosed(case: &Case<'_>) -> Option<Diagnosis> {
     let check = case.failure(UNCLOSED.id)?;
     let trace = case.trace_of(check)?;
-    let open: Vec<_> = trace.slices.ids().filter(|&id| trace.slices.end(id).is_none()).collect();
+    let open: Vec<_> = trace.slices.unclosed().collect();
     let tracks: BTreeSet<_> = open.iter().map(|&id| trace.slices.track(id)).collect();
     let on_main = tracks.iter().map(|&track| is_main_thread(&trace, track)).collect::<Option<Vec<_>>>()?;
     let cause = if on_main.contains(&true) {

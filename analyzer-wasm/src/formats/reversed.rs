@@ -14,7 +14,10 @@ pub static REVERSED: Rule = Rule {
 };
 
 fn run_forwards(trace: &Trace) -> Verdict {
-    let reversed = trace.slices.ids().filter_map(|id| Some((id, trace.slices.duration(id).filter(|&ns| ns < 0)?)));
+    let reversed = trace
+        .slices
+        .times()
+        .filter_map(|(id, start, end)| Some((id, end.filter(|&end| end < start)?.saturating_sub(start))));
     let violations = Violations::of(reversed, |(id, ns)| {
         let name = trace.slice_name(id).unwrap_or_default();
         Evidence::slice(trace, id, format!("`{name}` ends {} before it starts", duration(ns.saturating_neg())))

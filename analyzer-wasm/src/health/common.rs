@@ -72,7 +72,7 @@ pub static UNCLOSED: Rule = Rule {
 };
 
 fn slices_end(trace: &Trace) -> Verdict {
-    let open = trace.slices.ids().filter(|&id| trace.slices.end(id).is_none());
+    let open = trace.slices.unclosed();
     let violations = Violations::of(open, |id| {
         Evidence::slice(trace, id, format!("`{}` never ends", trace.slice_name(id).unwrap_or_default()))
     });

@@ -229,10 +229,7 @@ impl Trace {
 
     /// The first and last time of any slice or sample.
     pub fn bounds(&self) -> Option<(Ns, Ns)> {
-        let slices = self.slices.ids().map(|id| {
-            let start = self.slices.start(id);
-            (start, self.slices.end(id).unwrap_or(start).max(start))
-        });
+        let slices = self.slices.times().map(|(_, start, end)| (start, end.unwrap_or(start).max(start)));
         let samples = self.counters.iter().map(|sample| (sample.ts, sample.ts));
         slices.chain(samples).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }

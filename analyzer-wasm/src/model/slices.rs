@@ -1,5 +1,7 @@
 //! The slice columns.
 
+use std::ops::Range;
+
 use hashbrown::HashMap;
 
 use super::{Ns, StrId, TrackId, row_id};
@@ -100,37 +102,22 @@ impl Runs {
     }
 }
 
-/// One row per slice, in 32 bytes, indexed by [`SliceId`].
+/// Columns are cut into chunks of this many rows. WebAssembly never gives memory back, and a chunk
+/// fits where a decoder's freed buffers were, as a whole column would not.
+const CHUNK_ROWS: usize = 1 << 20;
+
 #[derive(Default)]
-pub struct Slices {
+struct Chunk {
     starts: Vec<Ns>,
     ends: Vec<Ns>,
     labels: Vec<LabelId>,
-    tracks: Runs,
     parents: Vec<u32>,
     depths: Vec<u32>,
-    /// The halves of the origins; the high one seldom changes.
     origins_low: Vec<u32>,
-    origins_high: Runs,
 }
 
-impl Slices {
-    #[inline(always)]
-    pub(super) fn push(&mut self, track: TrackId, slice: NewSlice) -> SliceId {
-        let row = self.starts.len() as u32;
-        self.depths.push(slice.parent.map_or(0, |parent| self.depth(parent) + 1));
-        self.starts.push(slice.start);
-        self.ends.push(slice.end.unwrap_or(OPEN));
-        self.labels.push(slice.label);
-        self.tracks.push(row, track.0);
-        self.parents.push(slice.parent.map_or(NO_PARENT, |parent| parent.0));
-        self.origins_low.push(slice.origin as u32);
-        self.origins_high.push(row, (slice.origin >> 32) as u32);
-        SliceId(row)
-    }
-
-    /// Makes room once, so that the columns are not copied as they grow.
-    pub fn reserve(&mut self, count: usize) {
+impl Chunk {
+    fn reserve(&mut self, count: usize) {
         self.starts.reserve_exact(count);
         self.ends.reserve_exact(count);
         self.labels.reserve_exact(count);
@@ -139,28 +126,80 @@ impl Slices {
         self.origins_low.reserve_exact(count);
     }
 
-    pub(super) fn truncate(&mut self, count: usize) {
+    fn truncate(&mut self, count: usize) {
         self.starts.truncate(count);
         self.ends.truncate(count);
         self.labels.truncate(count);
-        self.tracks.truncate(count);
         self.parents.truncate(count);
         self.depths.truncate(count);
         self.origins_low.truncate(count);
+    }
+}
+
+/// One row per slice, in 32 bytes, indexed by [`SliceId`].
+#[derive(Default)]
+pub struct Slices {
+    full: Vec<Chunk>,
+    newest: Chunk,
+    tracks: Runs,
+    origins_high: Runs,
+}
+
+impl Slices {
+    #[inline(always)]
+    pub(super) fn push(&mut self, track: TrackId, slice: NewSlice) -> SliceId {
+        if self.newest.starts.len() == CHUNK_ROWS {
+            self.start_chunk();
+        }
+        let (row, depth) = (self.len() as u32, slice.parent.map_or(0, |parent| self.depth(parent) + 1));
+        self.newest.starts.push(slice.start);
+        self.newest.ends.push(slice.end.unwrap_or(OPEN));
+        self.newest.labels.push(slice.label);
+        self.newest.parents.push(slice.parent.map_or(NO_PARENT, |parent| parent.0));
+        self.newest.depths.push(depth);
+        self.newest.origins_low.push(slice.origin as u32);
+        self.tracks.push(row, track.0);
+        self.origins_high.push(row, (slice.origin >> 32) as u32);
+        SliceId(row)
+    }
+
+    #[cold]
+    fn start_chunk(&mut self) {
+        self.full.push(std::mem::take(&mut self.newest));
+        self.newest.reserve(CHUNK_ROWS);
+    }
+
+    /// Makes room once, so that the columns are not copied as they grow.
+    pub fn reserve(&mut self, count: usize) {
+        self.newest.reserve(count.min(CHUNK_ROWS - self.newest.starts.len()));
+    }
+
+    pub(super) fn truncate(&mut self, count: usize) {
+        while count < self.full.len() * CHUNK_ROWS {
+            self.newest = self.full.pop().unwrap_or_default();
+        }
+        self.newest.truncate(count - self.full.len() * CHUNK_ROWS);
+        self.tracks.truncate(count);
         self.origins_high.truncate(count);
+    }
+
+    #[inline(always)]
+    fn cell<T: Copy>(&self, id: SliceId, column: impl Fn(&Chunk) -> &Vec<T>) -> T {
+        column(self.full.get(id.index() / CHUNK_ROWS).unwrap_or(&self.newest))[id.index() % CHUNK_ROWS]
     }
 
     #[inline]
     pub fn close(&mut self, id: SliceId, end: Ns) {
-        self.ends[id.index()] = end;
+        self.full.get_mut(id.index() / CHUNK_ROWS).unwrap_or(&mut self.newest).ends[id.index() % CHUNK_ROWS] = end;
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
-        self.starts.len()
+        self.full.len() * CHUNK_ROWS + self.newest.starts.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.starts.is_empty()
+        self.len() == 0
     }
 
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = SliceId> + ExactSizeIterator + Clone + use<> {
@@ -169,18 +208,32 @@ impl Slices {
 
     #[inline]
     pub fn start(&self, id: SliceId) -> Ns {
-        self.starts[id.index()]
+        self.cell(id, |chunk| &chunk.starts)
     }
 
-    /// Indexed by [`SliceId`]; ascending within a track.
-    pub fn starts(&self) -> &[Ns] {
-        &self.starts
+    /// The first of `rows`, which are of one track, whose start is not early; else their end.
+    pub fn first_not_early(&self, mut rows: Range<u32>, is_early: impl Fn(Ns) -> bool) -> u32 {
+        while !rows.is_empty() {
+            let middle = rows.start.midpoint(rows.end);
+            if is_early(self.start(SliceId(middle))) { rows.start = middle + 1 } else { rows.end = middle }
+        }
+        rows.end
     }
 
     /// `None` when the producer never closed the slice.
     #[inline]
     pub fn end(&self, id: SliceId) -> Option<Ns> {
-        Some(self.ends[id.index()]).filter(|&end| end != OPEN)
+        Some(self.cell(id, |chunk| &chunk.ends)).filter(|&end| end != OPEN)
+    }
+
+    /// Each slice with its start and end, for scans: it is quicker than asking for each.
+    pub fn times(&self) -> impl Iterator<Item = (SliceId, Ns, Option<Ns>)> {
+        let rows = self.full.iter().chain([&self.newest]).flat_map(|chunk| chunk.starts.iter().zip(&chunk.ends));
+        rows.enumerate().map(|(row, (&start, &end))| (SliceId(row as u32), start, (end != OPEN).then_some(end)))
+    }
+
+    pub fn unclosed(&self) -> impl Iterator<Item = SliceId> {
+        self.times().filter(|(_, _, end)| end.is_none()).map(|(id, ..)| id)
     }
 
     #[inline]
@@ -190,7 +243,7 @@ impl Slices {
 
     #[inline]
     pub fn label(&self, id: SliceId) -> LabelId {
-        self.labels[id.index()]
+        self.cell(id, |chunk| &chunk.labels)
     }
 
     #[inline]
@@ -200,17 +253,17 @@ impl Slices {
 
     #[inline]
     pub fn parent(&self, id: SliceId) -> Option<SliceId> {
-        Some(self.parents[id.index()]).filter(|&parent| parent != NO_PARENT).map(SliceId)
+        Some(self.cell(id, |chunk| &chunk.parents)).filter(|&parent| parent != NO_PARENT).map(SliceId)
     }
 
     #[inline]
     pub fn depth(&self, id: SliceId) -> u32 {
-        self.depths[id.index()]
+        self.cell(id, |chunk| &chunk.depths)
     }
 
     /// The byte offset in the file at which the slice was written.
     pub fn origin(&self, id: SliceId) -> u64 {
-        u64::from(self.origins_high.get(id.0)) << 32 | u64::from(self.origins_low[id.index()])
+        u64::from(self.origins_high.get(id.0)) << 32 | u64::from(self.cell(id, |chunk| &chunk.origins_low))
     }
 }
 
@@ -230,5 +283,24 @@ mod tests {
         slices.push(TrackId(3), slice((6 << 32) + 1));
         let rows: Vec<_> = slices.ids().map(|id| (slices.track(id).0, slices.origin(id))).collect();
         assert_eq!(rows, [(0, 7), (2, 5 << 32), (2, 9), (3, (6 << 32) + 1)]);
+    }
+
+    #[test]
+    fn rows_keep_their_values_across_chunks() {
+        let (mut slices, last) = (Slices::default(), CHUNK_ROWS as u32);
+        let push = |slices: &mut Slices, start: u32| {
+            let parent = (start > 0).then_some(SliceId(0));
+            let end = (!start.is_multiple_of(last)).then_some(start.into());
+            slices.push(TrackId(0), NewSlice { start: start.into(), end, label: LabelId(0), parent, origin: 0 })
+        };
+        (0..last + 2).for_each(|start| assert_eq!(push(&mut slices, start), SliceId(start)));
+        assert_eq!(slices.unclosed().collect::<Vec<_>>(), [SliceId(0), SliceId(last)]);
+        assert_eq!(
+            (slices.first_not_early(0..last + 2, |start| start < last.into()), slices.depth(SliceId(last + 1))),
+            (last, 1)
+        );
+        slices.close(SliceId(0), 9);
+        slices.truncate(CHUNK_ROWS - 1);
+        assert_eq!((push(&mut slices, 5), slices.end(SliceId(0))), (SliceId(last - 1), Some(9)));
     }
 }

@@ -81,8 +81,7 @@ fn bind(step: &FlowStep, tracks: Range<u32>, by_origin: &HashMap<u64, SliceId>, 
     let split = |is_early: fn(Ns, Ns) -> bool| {
         tracks.clone().map(move |track| {
             let rows = trace.track(TrackId(track)).rows.clone();
-            let starts = &slices.starts()[rows.start as usize..rows.end as usize];
-            let middle = rows.start + starts.partition_point(|&start| is_early(start, step.ts)) as u32;
+            let middle = slices.first_not_early(rows.clone(), |start| is_early(start, step.ts));
             ((rows.start..middle).map(SliceId), (middle..rows.end).map(SliceId))
         })
     };

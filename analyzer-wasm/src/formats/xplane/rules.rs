@@ -35,7 +35,7 @@ fn start_within_session(trace: &Trace) -> Verdict {
     };
     // A local session counts from its start; the schema, and a remote one, from 1970.
     let is_within = |ts| (0..=stop.saturating_sub(start)).contains(&ts) || (start..=stop).contains(&ts);
-    let outside = trace.slices.ids().filter(|&id| !is_within(trace.slices.start(id)));
+    let outside = trace.slices.times().filter(|&(_, start, _)| !is_within(start)).map(|(id, ..)| id);
     let violations = Violations::of(outside, |id| {
         Evidence::slice(trace, id, format!("`{}` starts outside the session", trace.slice_name(id).unwrap_or_default()))
     });
