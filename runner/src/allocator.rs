@@ -11,7 +11,7 @@ use nix::sys::mman::{MmapAdvise, madvise};
 const PAGE_BYTES: usize = 4096;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// A smaller block could waste more than it holds, in the unused part of its last huge page.
-const LARGE_BYTES: usize = HUGE_PAGE_BYTES;
+const LARGE_BYTES: usize = 3 << 20;
 
 struct HugePages;
 
