@@ -4,11 +4,12 @@ import json
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmark.bench import Bench
 from benchmark.inputs import TOOLS, megabytes, size
-from benchmark.measure import Cost, measure
+from benchmark.measure import Cost, measure, warm_cache
 from benchmark.table import Goal, Row, against_peer, count, duration, within_multiple
 
 SHELL = "`trace_processor_shell`"
@@ -66,7 +67,11 @@ def rocshmem(bench: Bench) -> Iterator[Row]:
         ours = bench.tracevet("check", file, file.with_suffix(".pftrace"), "--rules", "rocshmem")
         # The validator's Perfetto test fails on healthy names, so it alone is spared that work.
         pytest = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-k", "not test_perfetto_data"]
-        theirs = measure([*pytest, validator, f"--input={file}"]) if validator.exists() else None
+        theirs = (
+            measure([*pytest, validator, f"--input={file}"], before_each=partial(warm_cache, [file]))
+            if validator.exists()
+            else None
+        )
         work = f"`check --rules rocshmem`, {megabytes(file)}"
         yield against_peer(work, ours, "`rocshmem_validate.py`", theirs, Goal(20, 5))
 

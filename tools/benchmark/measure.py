@@ -39,8 +39,18 @@ def measure(
     runs: list[Cost] = []
     while len(runs) < MAX_RUNS and sum(run.seconds for run in runs) < REPEAT_WITHIN_SECONDS:
         before_each()
+        warm_cache(command)
         runs.append(run_once([*pinning, *command], exit_codes))
     return min(runs, key=lambda run: run.seconds)
+
+
+def warm_cache(command: Command) -> None:
+    """Reads the command's inputs, which the kernel may have dropped from its cache since they were last used."""
+    paths = [path for path in command if isinstance(path, Path)]
+    for file in (file for path in paths for file in (path, *path.rglob("*")) if file.is_file()):
+        with file.open("rb", buffering=0) as content:
+            while content.read(1 << 20):
+                pass
 
 
 def run_once(command: Command, exit_codes: Container[int] = (0,)) -> Cost:
