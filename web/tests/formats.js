@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { ROOT, emptyViewer, scratch, tracevet } from "../tools/common.js";
 import {
   assertAccessible,
+  assertBecomes,
   assertSavesWhatCheckPrints,
   corpus,
   drawn,
@@ -73,7 +74,7 @@ test("ranks stand side by side, and timemory's trees fold", needsCorpus, async (
   await assertAccessible(page, "tree");
   const rows = await tree.getByRole("row").count();
   await tree.getByRole("button", { expanded: true }).first().click();
-  assert.ok((await tree.getByRole("row").count()) < rows);
+  await assertBecomes(async () => (await tree.getByRole("row").count()) < rows, true);
 });
 
 test("a causal profile is drawn as speed-up curves", needsCorpus, async (t) => {

@@ -10,6 +10,7 @@ import { demo, emptyViewer, onPath, scratch, tracevet } from "../tools/common.js
 import { HOSTILE, variedRun } from "./fixtures.js";
 import {
   assertAccessible,
+  assertBecomes,
   assertSavesWhatCheckPrints,
   download,
   drawn,
@@ -85,7 +86,7 @@ test("skips, flaky tests, waivers and verdicts that were not rechecked are told 
   assert.equal(await outcome(page), "fail");
   const cells = () =>
     page.locator(".cell").evaluateAll((cells) => cells.map((cell) => `${cell.title}: ${cell.children[2].textContent}`));
-  assert.deepEqual(await cells(), [
+  await assertBecomes(cells, [
     "hostile-traced: failed",
     "unsteady-traced: flaky",
     "waived-traced: waived",
@@ -100,13 +101,14 @@ test("skips, flaky tests, waivers and verdicts that were not rechecked are told 
   await assertSavesWhatCheckPrints(page, variedPage());
 
   await page.getByRole("button", { name: "skipped" }).click();
+  await assertBecomes(cells, ["absent-traced: skipped", "absent-baseline: skipped"]);
   await page.keyboard.press("/");
   await page.keyboard.type("TRACED");
-  assert.deepEqual(await cells(), ["absent-traced: skipped"]);
+  await assertBecomes(cells, ["absent-traced: skipped"]);
 
   assert.equal(await give(page, join(variedRun(), "bundle.zip")), "fail");
   await see(page, "bundle.zip");
-  assert.equal(await page.getByText("not rechecked").count(), 0);
+  await assertBecomes(() => page.getByText("not rechecked").count(), 0);
 });
 
 test("hostile text stays text in every view, and every view is accessible", async (t) => {

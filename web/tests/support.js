@@ -4,7 +4,9 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { after, before } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 
 import { launchChromium, tracevet } from "../tools/common.js";
 
@@ -59,6 +61,13 @@ export async function assertSavesWhatCheckPrints(page, ...paths) {
 export const tab = (page, name) => page.getByRole("navigation", { name: "Views" }).getByRole("link", { name }).click();
 
 export const see = (page, text) => page.getByText(text).filter({ visible: true }).first().waitFor();
+
+/** The page follows its URL's hash, so it changes a moment after a click returns. */
+export async function assertBecomes(read, expected) {
+  const deadline = Date.now() + 30_000;
+  while (!isDeepStrictEqual(await read(), expected) && Date.now() < deadline) await setTimeout(20);
+  assert.deepEqual(await read(), expected);
+}
 
 /** The stretch of time on the canvas, once it is drawn in full and is not `before`. */
 export async function drawn(page, before) {

@@ -3,7 +3,17 @@ import { join } from "node:path";
 import { test } from "node:test";
 
 import { demo, emptyViewer, tracevet } from "../tools/common.js";
-import { assertAccessible, assertSavesWhatCheckPrints, download, drawn, give, open, see, tab } from "./support.js";
+import {
+  assertAccessible,
+  assertBecomes,
+  assertSavesWhatCheckPrints,
+  download,
+  drawn,
+  give,
+  open,
+  see,
+  tab,
+} from "./support.js";
 
 const trace = (name) => join(demo("broken"), `tests/${name}/output/trace.pftrace`);
 
@@ -72,11 +82,12 @@ test("lost time is drawn, and leads to the bytes that admit it", async (t) => {
   const page = await openTrace(t, "small-buffer-discard");
   await page.locator(".check", { hasText: "No data was lost" }).locator(".leads a").first().click();
   await drawn(page);
-  const hasRed = await page.locator("canvas").evaluate((canvas) => {
-    const { data } = canvas.getContext("2d").getImageData(0, canvas.height - 2, canvas.width, 1);
-    return data.some((red, at) => at % 4 === 0 && red > 150 && data[at + 1] < 60);
-  });
-  assert.ok(hasRed, "the edge of the lost span");
+  const showsEdge = () =>
+    page.locator("canvas").evaluate((canvas) => {
+      const { data } = canvas.getContext("2d").getImageData(0, canvas.height - 2, canvas.width, 1);
+      return data.some((red, at) => at % 4 === 0 && red > 150 && data[at + 1] < 60);
+    });
+  await assertBecomes(showsEdge, true);
   await page.getByRole("navigation", { name: "Parts of the evidence" }).getByRole("link", { name: "bytes" }).click();
   await page.locator(".hex mark").first().waitFor();
   await assertAccessible(page, "bytes");
