@@ -10,6 +10,8 @@ use crate::verdict::{Evidence, Place};
 
 /// How far down the stack an end looks for its begin: Perfetto's limit of depth.
 const MAX_SEARCH: usize = 512;
+/// 4 MiB of events.
+const RELEASE_EVERY: usize = 1 << 18;
 
 #[derive(Default)]
 struct Stack {
@@ -66,10 +68,15 @@ impl Stack {
 }
 
 /// `events` are in time order, and `track` is the trace's newest.
-pub fn pair(trace: &mut Trace, track: TrackId, events: Vec<Event>, extras: &[Extra], flows: &mut Flows) {
+pub fn pair(trace: &mut Trace, track: TrackId, mut events: Vec<Event>, extras: &[Extra], flows: &mut Flows) {
     let mut stack = Stack::default();
     let mut strays = Vec::new();
-    for event in events {
+    // Taken from the back, events give up their memory as slices take theirs, even in a trace of one thread.
+    events.reverse();
+    while let Some(event) = events.pop() {
+        if events.len() % RELEASE_EVERY == RELEASE_EVERY - 1 {
+            events.shrink_to_fit();
+        }
         let (origin, extra) = match event.rest() {
             Rest::Origin(origin) => (origin, None),
             Rest::Extra(index) => (extras[index].origin, Some(&extras[index])),
