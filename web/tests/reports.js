@@ -101,7 +101,7 @@ test("skips, flaky tests, waivers and verdicts that were not rechecked are told 
   await assertSavesWhatCheckPrints(page, variedPage());
 
   await page.getByRole("button", { name: "skipped" }).click();
-  await assertBecomes(cells, ["absent-traced: skipped", "absent-baseline: skipped"]);
+  await assertBecomes(cells, ["absent-baseline: skipped", "absent-traced: skipped"]);
   await page.keyboard.press("/");
   await page.keyboard.type("TRACED");
   await assertBecomes(cells, ["absent-traced: skipped"]);
