@@ -44,6 +44,8 @@ def test_patterns_mean_what_they_do_upstream(project):
         "pass_mode_replaces": regex("'sampling', pass_regex=['no'], sampling_pass_regex=['last']"),
         "fail_forbidden": regex("fail_regex=['first.*last']"),
         "fail_inner_line_end": regex("pass_regex=['<b>$']"),
+        "fail_inner_line_start": regex("pass_regex=['^last']"),
+        "pass_multiline": regex("pass_regex=['(?m)^last$'], fail_regex=['^last']"),
         "pass_optional": regex("pass_regex=['absent'], skip_on_fail=True"),
     }
     judge(project, cases)
@@ -115,3 +117,69 @@ def test_causal_assertions_on_a_real_recording(project, shared):
         self.assert_causal_json(result, 'causal/experiments.json', additional_args=['-n', 0, '-v', *groups])"""
     cases = {"pass_speedup": body.format(20), "fail_speedup": body.format(10)}
     judge(project, cases, STAND_IN_RECORDING=str(shared / "corpus/runs/rocprofsys-1.2.0-causal"))
+
+
+def test_fixtures_describe_the_host_and_the_install(project):
+    project.program("app", 'cat "$ROCPROFSYS_CONFIG_FILE"')
+    project.program("rocminfo", "echo '  Name: gfx942'; echo '  Name: gfx942'")
+    cases = {
+        "pass_gpu": """
+            gpu = request.getfixturevalue('gpu_info')
+            assert (gpu.device_count, gpu.architectures, gpu.categories) == (2, ['gfx942'], {'instinct'})
+            assert 'TA_TA_BUSY' in gpu.rocm_events_for_test
+            self.run_test('baseline', 'true')""",
+        "pass_config": f"""
+            config = request.getfixturevalue('rocprof_config')
+            assert config.is_installed and config.rocprofsys_run.is_file()
+            assert {str(project.install / "lib")!r} in self.library_path.split(':')
+            assert config.capabilities.num_procs <= self.num_threads or self.num_threads == 12
+            with pytest.raises(FileNotFoundError):
+                config.get_target_executable('absent')
+            assert str(config.get_target_executable('app')) == {str(project.tools / "app")!r}
+            self.run_test('baseline', 'true')""",
+        "pass_config_file": """
+            settings = request.getfixturevalue('flat_env') | {'ROCPROFSYS_VERBOSE': '1'}
+            file = request.getfixturevalue('create_config_file')(settings)
+            result = self.run_test('baseline', 'app', env={'ROCPROFSYS_CONFIG_FILE': file})
+            self.assert_regex(result, pass_regex=['ROCPROFSYS_FLAT_PROFILE=ON'], fail_regex=['OMP_|VERBOSE'])""",
+    }
+    judge(project, cases)
+
+
+def install_validator(project, name, source):
+    project.write(project.install / f"share/rocprofiler-systems/tests/validate-{name}.py", f"import sys\n{source}")
+
+
+def test_every_unified_memory_report_goes_to_upstreams_validator(project):
+    install_validator(project, "unified-memory", "open(sys.argv[4]); print(open(sys.argv[2]).read() + 'checks passed')")
+    project.program(
+        "app", 'mkdir "$ROCPROFSYS_OUTPUT_PATH/um"; for f; do echo $f > "$ROCPROFSYS_OUTPUT_PATH/um/$f"; done'
+    )
+
+    def case(files, arguments=""):
+        names = [f"unified_memory-{name}" for name in files.split()]
+        return f"self.assert_unified_memory_output(self.run_test('sys_run', 'app', run_args={names}), {arguments})"
+
+    cases = {
+        "pass_pair": case("1.txt 1.json", "pass_regex=['checks passed'], fail_regex=['txt.*passed']"),
+        "fail_pattern": case("1.txt 1.json 2.txt 2.json", "fail_regex=['-2.txt']"),
+        "fail_second_process": case("1.txt 1.json 2.txt"),
+        "pass_optional": case("1.txt 1.json 2.txt", "skip_on_fail=True"),
+        "fail_none": case(""),
+    }
+    judge(project, cases)
+
+
+def test_patterns_search_what_upstreams_validators_print(project):
+    for name in ("timemory-json", "causal-json"):
+        install_validator(project, name, "print(*sys.argv[1:])")
+    project.program("app", 'echo {} > "$ROCPROFSYS_OUTPUT_PATH/f.json"')
+    timemory = "self.assert_timemory(self.run_test('sys_run', 'app'), 'f.json', 'wall_clock', pass_regex=[{!r}])"
+    cases = {
+        "pass_timemory": timemory.format("f.json -m wall_clock -p$"),
+        "fail_timemory": timemory.format("peak_rss"),
+        "fail_causal": """
+            result = self.run_test('sys_run', 'app')
+            self.assert_causal_json(result, 'f.json', ci_mode=True, fail_regex=['--ci'])""",
+    }
+    judge(project, cases)

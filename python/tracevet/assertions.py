@@ -22,11 +22,11 @@ SELECT slices FROM printed WHERE slices {operator} {pattern}"""
 
 def _rust_regex(pattern: str) -> str:
     """Respells the few pieces that Python reads differently."""
-    pieces = {r"\Z": r"\z", r"\<": "<", r"\>": ">", "{": r"\{", "{,": "{0,", "$": r"(?:\n?\z)"}
-    if re.match(r"\(\?\w*m", pattern):
-        del pieces["$"]
+    pieces = {r"\Z": r"\z", r"\<": "<", r"\>": ">", "{": r"\{", "{,": "{0,"}
+    if not re.match(r"\(\?\w*m", pattern):
+        pieces |= {"^": r"\A", "$": r"(?:\n?\z)"}
     # Escapes, classes and counted repetitions are matched whole, so that what is inside them stays.
-    token = r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|\{\d+(?:,\d*)?\}|\{,(?=\d+\})|[{$]"
+    token = r"\\.|\[\^?\]?(?:\\.|[^\]])*\]|\{\d+(?:,\d*)?\}|\{,(?=\d+\})|[{^$]"
     return re.sub(token, lambda match: pieces.get(match[0], match[0]), pattern)
 
 
@@ -38,11 +38,11 @@ def literal_glob(path: str) -> str:
     return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
 
 
-def output(pass_regex: Sequence[str], fail_regex: Sequence[str]) -> Iterator[Table]:
-    """Upstream searches with a dot that matches a newline."""
+def output(pass_regex: Sequence[str], fail_regex: Sequence[str], flags: str = "(?s)") -> Iterator[Table]:
+    """Upstream searches logs and files with a dot that matches a newline."""
     for key, patterns in (("match", pass_regex), ("forbid", fail_regex)):
         if patterns:
-            yield {"output": {key: [f"(?s){_rust_regex(pattern)}" for pattern in patterns]}}
+            yield {"output": {key: [flags + _rust_regex(pattern) for pattern in patterns]}}
 
 
 def log(phases: Sequence[str], pass_regex: Sequence[str], fail_regex: Sequence[str]) -> Iterator[Table]:

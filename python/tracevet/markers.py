@@ -5,6 +5,7 @@ from typing import Any
 
 import pytest
 
+from tracevet import host
 from tracevet.binary import Table
 
 _FACT_OF_THE_SAME_NAME = "gpu mpi shmem julia ucx python overflow annotate attach cap_perfmon xnack nic"
@@ -37,7 +38,7 @@ _PYTESTS_OWN = {"filterwarnings", "parametrize", "skip", "skipif", "usefixtures"
 KNOWN = [*_REQUIREMENTS, *_OTHERS.split()]
 
 
-def settings(item: pytest.Item, facts: Callable[[], Table]) -> Table:
+def settings(item: pytest.Item) -> Table:
     requires: dict[str, Any] = {}
     tags = {marker.name for marker in item.iter_markers()} - _PYTESTS_OWN
     test: Table = {"requires": requires, "tags": sorted(tags)}
@@ -50,12 +51,12 @@ def settings(item: pytest.Item, facts: Callable[[], Table]) -> Table:
             test["timeout"] = f"{marker.args[0]}s"
         elif marker.name == "mpi_optional":
             test["launcher_optional"] = "mpi" not in tags
-        elif marker.name == "run_if_gpu_category" and not _category_holds(marker.args[0], facts()):
+        elif marker.name == "run_if_gpu_category" and not _category_holds(marker.args[0]):
             test["skip"] = f"the GPU is not {marker.args[0]}"
     return test
 
 
-def _category_holds(expression: str, facts: Table) -> bool:
-    categories = {name: name in (facts["gpu_category"] or ()) for name in ("instinct", "radeon", "apu")}
+def _category_holds(expression: str) -> bool:
+    categories = {name: name in host.GPUInfo.detect().categories for name in ("instinct", "radeon", "apu")}
     # The expression is Python, and comes from the test's own source.
     return bool(eval(expression, {"__builtins__": {}}, categories))

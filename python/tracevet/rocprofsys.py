@@ -6,22 +6,21 @@ pytest_plugins = ["tracevet.rocprofsys"]
 PYTEST_DONT_REWRITE
 """
 
-import os
 import re
-import tempfile
+import sys
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
-import tomli_w
 
-from tracevet import assertions, markers
+from tracevet import assertions, host, markers
 from tracevet.assertions import literal_glob
-from tracevet.binary import Table, call
+from tracevet.binary import Table
 from tracevet.checker import Checker, slug
-from tracevet.run import PROFILER, Run
+from tracevet.run import Run
+
+pytest_plugins = ["tracevet.fixtures"]
 
 Patterns = Sequence[str] | None
 Words = Sequence[str | Path] | None
@@ -41,28 +40,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if metafunc.definition.get_closest_marker("python_versions") and "python_version" in metafunc.fixturenames:
-        metafunc.parametrize("python_version", _host()["facts"]["python_versions"] or [None])
-
-
-@cache
-def _host() -> Table:
-    with tempfile.TemporaryDirectory() as folder:
-        suite = Path(folder, "tracevet.toml")
-        suite.write_text(tomli_w.dumps({"profiler": PROFILER, "test": [{"name": "probe", "target": "true"}]}))
-        return call("doctor", suite).json
-
-
-@pytest.fixture(scope="session")
-def validation_rules_dir() -> Path:
-    return Path(_host()["profilers"][PROFILER]["root"] or "/", "share/rocprofiler-systems/tests/rocpd-validation-rules")
-
-
-@pytest.fixture
-def test_output_dir(tracevet: Checker) -> Path:
-    """A link to the latest run's output. Text files put there before a run are in place when it starts."""
-    link = tracevet.new_folder() / "output"
-    link.symlink_to(tracevet.new_folder())
-    return link
+        metafunc.parametrize("python_version", host.facts()["python_versions"] or [None])
 
 
 def _refuse_unknown(method: str, given: Mapping[str, object], known: set[str]) -> None:
@@ -78,6 +56,14 @@ class RocprofsysTest:
         self._request, self._checker, self.test_output_dir = request, tracevet, test_output_dir
         self._runs: list[Run] = []
         self._inputs: dict[str, str] = {}
+
+    @property
+    def num_threads(self) -> int:
+        return int(self._request.getfixturevalue("get_test_num_threads"))
+
+    @property
+    def library_path(self) -> str:
+        return str(self._request.getfixturevalue("library_path"))
 
     def run_test(
         self,
@@ -102,9 +88,9 @@ class RocprofsysTest:
         case = re.sub(rf"(^|-){slug(mode)}(?=-|$)", "", self._checker.name).strip("-") or slug(target)
         rocpd = {"ROCPROFSYS_USE_ROCPD": "ON"} if item.get_closest_marker("rocpd") else {}
         test = {
-            **markers.settings(item, lambda: _host()["facts"]),
+            **markers.settings(item),
             "name": self._checker.unique_name(case, mode),
-            "target": str(Path(target).absolute()) if os.sep in str(target) else target,
+            "target": host.absolute_if_path(target),
             "modes": [mode],
             "args": _words(run_args),
             "pre_args": _words(pre_run_args),
@@ -170,6 +156,29 @@ class RocprofsysTest:
             if resolved.is_relative_to(run.output_dir.resolve()):
                 return run, literal_glob(str(resolved.relative_to(run.output_dir.resolve())))
         raise ValueError(f"tracevet checks what a run wrote, and {path} is outside its output folder")
+
+    def _search_validator(
+        self,
+        name: str,
+        args: Sequence[str | Path],
+        pass_regex: Patterns,
+        fail_regex: Patterns,
+        optional: bool,
+    ) -> None:
+        """Runs one of rocprof-sys's own validators as a further test, for what only its printed text can tell."""
+        script = self._request.getfixturevalue("tests_dir") / f"validate-{name}.py"
+        test = {
+            "name": self._checker.unique_name(f"{self._checker.name}-validate-{name}"),
+            "target": sys.executable,
+            "modes": ["baseline"],
+            "args": _words([script, *args]),
+            "base_env": False,
+        }
+        run = Run.start(test, self._checker.new_folder())
+        run.expect(script.name, assertions.output(pass_regex or (), fail_regex or (), flags=""), optional=optional)
+        if optional:
+            run.waive_failures("skip_on_fail", run.failed_rules)
+        self._checker.deferred.append(lambda: run.settle(self._checker))
 
     def assert_regex(
         self,
@@ -257,14 +266,21 @@ class RocprofsysTest:
         result: Run,
         subtest_name: str = "ROCpd validation",
         rules_files: Sequence[Path] | None = None,
+        pass_regex: Patterns = None,
+        fail_regex: Patterns = None,
         skip_on_fail: bool = False,
         **options: Any,
     ) -> None:
         # The category comes from the GPU that the run recorded.
         _refuse_unknown("assert_rocpd", options, {*_VALIDATOR_OPTIONS, "gpu_category_to_skip"})
         files = rules_files or [self._request.getfixturevalue("validation_rules_dir") / "default-rules.json"]
-        check = {"rocpd_rules": [str(Path(file).absolute()) for file in files]}
-        result.expect(subtest_name, [check], optional=skip_on_fail)
+        rules = [str(Path(file).absolute()) for file in files]
+        result.expect(subtest_name, [{"rocpd_rules": rules}], optional=skip_on_fail)
+        if pass_regex or fail_regex:
+            skipped = options.get("gpu_category_to_skip")
+            args = ["-r", *rules, *(["--gpu-category-to-skip", *skipped] if skipped else [])]
+            for database in result.rocpd_files:
+                self._search_validator("rocpd", ["-db", database, *args], pass_regex, fail_regex, skip_on_fail)
 
     def assert_timemory(
         self,
@@ -275,6 +291,8 @@ class RocprofsysTest:
         labels: Sequence[str] | None = None,
         counts: Sequence[int] | None = None,
         depths: Sequence[int] | None = None,
+        pass_regex: Patterns = None,
+        fail_regex: Patterns = None,
         skip_on_fail: bool = False,
         **options: Any,
     ) -> None:
@@ -284,6 +302,9 @@ class RocprofsysTest:
         result.expect(
             subtest_name, assertions.timemory(metric, labels or (), counts or (), depths or ()), file, skip_on_fail
         )
+        if pass_regex or fail_regex:
+            args = _words(["-i", result.output_dir / file_name, "-m", metric, "-p"])
+            self._search_validator("timemory-json", args, pass_regex, fail_regex, skip_on_fail)
 
     def assert_causal_json(
         self,
@@ -292,6 +313,8 @@ class RocprofsysTest:
         subtest_name: str = "Causal JSON validation",
         ci_mode: bool = False,
         additional_args: Words = None,
+        pass_regex: Patterns = None,
+        fail_regex: Patterns = None,
         skip_on_fail: bool = False,
         **options: Any,
     ) -> None:
@@ -299,6 +322,27 @@ class RocprofsysTest:
         file = literal_glob(str(file_name))
         result.expect(subtest_name, [{"files": file}], optional=skip_on_fail)
         result.expect(subtest_name, assertions.speedups(additional_args or ()), file, skip_on_fail)
+        if pass_regex or fail_regex:
+            args = _words([result.output_dir / file_name, *(["--ci"] if ci_mode else []), *(additional_args or ())])
+            self._search_validator("causal-json", args, pass_regex, fail_regex, skip_on_fail)
+
+    def assert_unified_memory_output(
+        self,
+        result: Run,
+        subtest_name: str = "Unified-memory validation",
+        pass_regex: Patterns = None,
+        fail_regex: Patterns = None,
+        skip_on_fail: bool = False,
+        **options: Any,
+    ) -> None:
+        _refuse_unknown("assert_unified_memory_output", options, _VALIDATOR_OPTIONS)
+        reports = [{"files": f"**/unified_memory*.{ending}"} for ending in ("txt", "json")]
+        result.expect(subtest_name, reports, optional=skip_on_fail)
+        files = (file for file in result.output_dir.rglob("unified_memory*") if file.suffix in (".txt", ".json"))
+        # Each process writes a pair.
+        for text in sorted({file.with_suffix(".txt") for file in files}):
+            args = _words(["--txt-file", text, "--json-file", text.with_suffix(".json")])
+            self._search_validator("unified-memory", args, pass_regex, fail_regex, skip_on_fail)
 
 
 def _words(words: Words) -> list[str]:

@@ -10,8 +10,7 @@ import tomli_w
 
 from tracevet.binary import Answer, Table, TracevetError, call
 from tracevet.checker import Checker
-
-PROFILER = "rocprof-sys"
+from tracevet.host import PROFILER
 
 
 @dataclass
