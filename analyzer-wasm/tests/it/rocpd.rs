@@ -72,6 +72,8 @@ fn each_health_rule_finds_its_fault_alone() {
         ("UPDATE rocpd_arg_U SET guid = 'other' WHERE id = 9", "rocpd.dropped-rows", "another guid"),
         ("UPDATE rocpd_memory_copy_U SET end = start - 5 WHERE id = 2", "rocpd.time-order", "ends 5 ns before"),
         ("UPDATE rocpd_memory_allocate_U SET end = NULL WHERE id = 2", "rocpd.time-order", "not an integer"),
+        ("UPDATE rocpd_kernel_dispatch_U SET start = 0, end = 0 WHERE id = 2", "rocpd.time-order", "never set"),
+        ("UPDATE rocpd_region_U SET start = 0 WHERE id = 2", "rocpd.time-order", "never set"),
     ];
     for (sql, rule, message) in cases {
         let report = check(&[("rocpd.db", &edited(sql))], "");

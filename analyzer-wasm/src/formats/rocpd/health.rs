@@ -70,7 +70,7 @@ pub static DROPPED_ROWS: Rule = Rule {
 
 pub static TIME_ORDER: Rule = Rule {
     id: "rocpd.time-order",
-    title: "No region, kernel, copy or allocation ends before it starts",
+    title: "Every region, kernel, copy and allocation has a start, and ends no earlier",
     cause: "A timestamp was never set, or was read from another clock.",
     remedy: "Look at where the profiler takes the start and end times for this kind of row.",
     check: Method::Scan(|trace| of_rocpd(trace, || TIME_ORDER.findings(trace))),

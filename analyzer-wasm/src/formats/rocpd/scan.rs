@@ -86,17 +86,19 @@ impl Scanned<'_> {
         Some(self.trace.strings.intern(value.as_bytes().ok()?))
     }
 
-    /// The first two values, as a start and an end. Reports them if they are not in order.
+    /// The first two values, as a start and an end. Reports them if they are unset or not in order.
     #[inline]
     pub fn interval(&mut self) -> Option<(Ns, Ns)> {
         let (start, end) = (self.int(0), self.int(1));
         let problem = match start.zip(end) {
+            // The clock counts from boot.
+            Some((0, _)) => "starts at 0, so its time was never set".to_owned(),
             Some((start, end)) if start <= end => return Some((start, end)),
             Some((start, end)) => format!("ends {} before it starts", crate::text::duration(start.saturating_sub(end))),
             None => "has a start or end that is not an integer".to_owned(),
         };
         self.trace.report(&TIME_ORDER, || evidence(self.table, self.id, &[("start", start), ("end", end)], &problem));
-        start.map(|start| (start, start))
+        [start, end].into_iter().flatten().find(|&time| time != 0).map(|time| (time, time))
     }
 }
 

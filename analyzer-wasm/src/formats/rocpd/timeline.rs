@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use super::scan::{Reference, Scanned, Scanner, TableSpec, optional, required};
 use crate::formats::Detail;
 use crate::model::{ArgValue, Flow, Label, Ns, Owner, ProcessId, Span, StrId, ThreadId, Trace};
+use crate::outline::is_sampled_category;
 
 const fn target(name: &'static str, references: &'static [Reference], values: &'static [&'static str]) -> TableSpec {
     TableSpec { name, is_target: true, references, values }
@@ -172,7 +173,7 @@ impl Builder {
     fn read_intervals(&mut self, scanner: &mut Scanner<'_>) {
         scanner.scan(&REGIONS, |row| {
             let category = at(&self.events, row.targets[0]).and_then(|event| event.category);
-            let sampled = category.filter(|&category| row.trace.strings.get(category).ends_with("sampling"));
+            let sampled = category.filter(|&category| is_sampled_category(row.trace.strings.get(category)));
             let lane = Lane::Thread { thread: at(&self.threads, row.targets[2]).copied(), sampled };
             self.add_span(lane, at(&self.strings, row.targets[3]).copied().flatten(), row);
         });
