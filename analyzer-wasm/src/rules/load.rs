@@ -73,6 +73,7 @@ fn with_suggestion(message: &str) -> String {
     let known: Vec<&str> = quoted.collect();
     match nearest(word, known.iter().copied()) {
         Some(meant) => format!("unknown {what} `{word}`; did you mean `{meant}`?"),
+        None if known.is_empty() => format!("unknown {what} `{word}`; this table takes none"),
         None => format!("unknown {what} `{word}`; use one of {}", known.join(", ")),
     }
 }

@@ -2,6 +2,7 @@
 
 use tracevet_analyzer::checker::{Artifact, Options};
 use tracevet_analyzer::report::Report;
+use tracevet_analyzer::rules::Rules;
 use tracevet_analyzer::verdict::{Outcome, Place};
 
 use crate::support::{check, checks, find, ids, tree};
@@ -204,4 +205,15 @@ fn a_query_of_another_format_s_table_says_how_to_read_it() {
     let report = check(&[("t", &steps(1)), ("profile.coz", COZ)], "[[check]]\nsql = 'SELECT * FROM causal_speedup'");
     let remedy = "The check read `perfetto`. Set its `format` to read another: `coz`.";
     assert_eq!(find(&report, "sql").remedy.as_deref(), Some(remedy));
+}
+
+#[test]
+fn a_misspelt_parameter_cannot_pass_as_text() {
+    let parse = |name: &str| {
+        let text = format!("[parameters]\nbanned = 'abort'\n[[check]]\nslices = {{ name = '{name}', count = 0 }}");
+        Rules::parse("rules.toml", &text).map(drop).map_err(|error| error.to_string())
+    };
+    let error = parse("$baned").unwrap_err();
+    assert!(error.starts_with("rules.toml:4:19: there is no parameter `baned`; did you mean `banned`?"), "{error}");
+    assert_eq!((parse("$banned"), parse("$banner.py:7 draw")), (Ok(()), Ok(())));
 }
