@@ -22,7 +22,9 @@ const MAX_VALUE_BYTES: i32 = 16 << 20;
 
 /// Their answers depend on the clock, on chance or on the build.
 const HOST_FUNCTIONS: &str = "random randomblob date time datetime julianday unixepoch strftime timediff current_date \
-    current_time current_timestamp load_extension soundex fts3_tokenizer";
+    current_time current_timestamp";
+/// How the names begin of functions that the browser's SQLite is built without.
+const NATIVE_FUNCTIONS: [&str; 4] = ["fts", "load_extension", "rtree", "soundex"];
 
 #[derive(Default)]
 struct State {
@@ -74,6 +76,10 @@ impl Sandbox {
                 if name.starts_with("sqlite_") || HOST_FUNCTIONS.split(' ').any(|host| host == name) =>
             {
                 format!("{name}() is not available, since its answer would differ between machines or runs")
+            }
+            // In SQLite's own words, so that both give one report.
+            AuthAction::Function { function_name: name } if NATIVE_FUNCTIONS.iter().any(|it| name.starts_with(it)) => {
+                format!("no such function: {name}")
             }
             // Declaring a virtual table counts as an update of the schema; it writes nothing.
             AuthAction::Select

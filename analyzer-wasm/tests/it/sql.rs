@@ -100,6 +100,13 @@ fn a_query_cannot_depend_on_chance_or_the_clock() {
 }
 
 #[test]
+fn functions_that_the_browser_lacks_are_absent_natively_too() {
+    for (name, arguments) in [("rtreedepth", "1"), ("fts5_source_id", ""), ("soundex", "1")] {
+        assert_eq!(refusal(&format!("SELECT {name}({arguments})")), format!("no such function: {name}"));
+    }
+}
+
+#[test]
 fn an_endless_query_stops_at_the_step_limit() {
     let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n";
     assert!(refusal(endless).contains("passed the limit"));
