@@ -41,7 +41,7 @@ impl Settings {
             settings.set(&variable.name, &variable.value, Evidence::new(Place::File, note));
         }
         // The ranks of a run share their settings.
-        let file = test.outputs.iter().find(|file| file.format.is_some_and(|format| format.id == metadata::FORMAT.id));
+        let file = test.outputs.iter().find(|file| file.is(&metadata::FORMAT));
         let Some((file, trace)) = file.and_then(|file| Some((file, test.decode(file, Detail::NoArgs)?))) else {
             return settings;
         };

@@ -16,15 +16,6 @@ pub fn combine(over: Over, by_file: Vec<Vec<Verdict>>) -> Vec<Verdict> {
     std::iter::from_fn(next_of_each).map(if over == Over::Any { any } else { sum }).collect()
 }
 
-/// `any`, for verdicts that must hold together: those of the file with the fewest failures.
-pub fn best_file(by_file: impl Iterator<Item = Vec<Verdict>>) -> Vec<Verdict> {
-    let rank = |verdicts: &Vec<Verdict>| {
-        let is_blind = verdicts.iter().all(|verdict| verdict.outcome == Outcome::NotChecked);
-        (is_blind, verdicts.iter().filter(|verdict| verdict.outcome.is_failure()).count())
-    };
-    by_file.min_by_key(rank).unwrap_or_default()
-}
-
 fn any(mut verdicts: Vec<Verdict>) -> Verdict {
     // A broken check stays broken, and a file in which nothing was checked rescues none that failed.
     let preference = [Outcome::Error, Outcome::Pass, Outcome::Warn, Outcome::Fail, Outcome::NotChecked];

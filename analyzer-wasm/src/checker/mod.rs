@@ -147,9 +147,8 @@ impl<'a> Checker<'a> {
                 Work::Files(reader, files) => {
                     let by_file = results.values_mut().filter_map(|file| file.expectations.remove(&position));
                     match check.over.unwrap_or_default() {
-                        Over::Any if reader.is_one_claim() => combine::best_file(by_file),
                         Over::Each if parts::are_parts(&files) => parts::where_found(by_file),
-                        over => combine(over, by_file.collect()),
+                        over => reader.combine(over, by_file.collect()),
                     }
                 }
             };

@@ -8,7 +8,7 @@ use crate::formats::rocprof_csv;
 use crate::verdict::{Outcome, Verdict};
 
 pub fn are_parts(files: &[&TestFile]) -> bool {
-    files.iter().all(|file| file.format.is_some_and(|format| format.id == rocprof_csv::FORMAT.id))
+    files.iter().all(|file| file.is(&rocprof_csv::FORMAT))
 }
 
 /// What the names of one process's files share: `node/1234_` of `node/1234_hip_api_trace.csv`.

@@ -18,6 +18,12 @@ pub struct TestFile {
     pub format: Option<&'static Format>,
 }
 
+impl TestFile {
+    pub fn is(&self, format: &Format) -> bool {
+        self.format.is_some_and(|own| own.id == format.id)
+    }
+}
+
 /// How the runner ran a test.
 #[derive(Clone)]
 pub struct Run {

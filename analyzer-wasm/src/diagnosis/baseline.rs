@@ -25,9 +25,12 @@ pub fn explain_with_baseline(report: &mut Report, artifact: &Artifact, good: &Ar
     unmatched
 }
 
+fn setup_changes(diff: &TestDiff) -> impl Iterator<Item = &Change> {
+    diff.changes.iter().filter(|change| matches!(change.kind, Kind::Command | Kind::Environment | Kind::Version))
+}
+
 fn explain(test: &TestReport, diff: &TestDiff) -> Option<Diagnosis> {
-    let is_context = |change: &&Change| matches!(change.kind, Kind::Command | Kind::Environment | Kind::Version);
-    let context = diff.changes.iter().filter(is_context).take(CONTEXT_SHOWN);
+    let context = setup_changes(diff).take(CONTEXT_SHOWN);
     let context = context.map(|change| Evidence::new(Place::File, format!("since the good run, {}", change.message)));
     // A baseline that fails too shows no change for the worse.
     let has_passed = diff.good.as_ref().is_some_and(|good| good.outcome == Status::Pass);
@@ -62,8 +65,7 @@ fn from_changes(test: &TestReport, diff: &TestDiff) -> Option<Diagnosis> {
 
 /// The events are the same, so what changed around them is the only lead.
 fn from_context(test: &TestReport, diff: &TestDiff) -> Option<Diagnosis> {
-    let change =
-        diff.changes.iter().find(|change| matches!(change.kind, Kind::Command | Kind::Environment | Kind::Version))?;
+    let change = setup_changes(diff).next()?;
     let message = format!("the calls are those of the good run, which was set up differently: {}", change.message);
     let remedy = "Run it as the good run was set up, to see whether that is the cause.";
     Cause::new("setup-changed", "The set-up differs from the good run's", message, remedy)

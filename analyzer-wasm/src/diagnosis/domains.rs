@@ -4,6 +4,7 @@ use super::{Case, Cause, calls, file_of, is_shortfall};
 use crate::expect::selector::Selector;
 use crate::formats::sdk_json::column::Value;
 use crate::formats::sdk_json::records::processes;
+use crate::formats::{Format, perfetto, rocpd};
 use crate::model::Trace;
 use crate::report::{CheckReport, Diagnosis};
 use crate::settings::{Setting, Settings, switch};
@@ -40,25 +41,25 @@ fn if_off<'a>(settings: &'a Settings, ending: &str) -> Option<&'a Setting> {
     settings.ending(ending).filter(|setting| switch(&setting.value) == Some(false))
 }
 
+/// There is no file in `format`, and one of `switches` is off.
+fn not_written(case: &Case<'_>, format: &Format, noun: &str, switches: &[&str]) -> Option<Cause> {
+    if case.test.outputs.iter().any(|file| file.is(format)) {
+        return None;
+    }
+    let off = switches.iter().find_map(|name| if_off(case.settings(), name))?;
+    let message = format!("there is no {noun}, because {} is {}", off.name, off.value);
+    Some(Cause::new(ID, TITLE, message, format!("Set {}=ON.", off.name)).shown_by([off.evidence.clone()]))
+}
+
 pub fn tracing_off(case: &Case<'_>) -> Option<Diagnosis> {
-    let is_trace = |id: &str| id == crate::formats::perfetto::FORMAT.id;
-    case.test.outputs.iter().all(|file| !file.format.is_some_and(|format| is_trace(format.id))).then_some(())?;
-    let off = ["ROCPROFSYS_ENABLED", "ROCPROFSYS_TRACE"].iter().find_map(|name| if_off(case.settings(), name))?;
-    let message = format!("there is no trace, because {} is {}", off.name, off.value);
-    Cause::new(ID, TITLE, message, format!("Set {}=ON.", off.name))
-        .shown_by([off.evidence.clone()])
+    not_written(case, &perfetto::FORMAT, "trace", &["ROCPROFSYS_ENABLED", "ROCPROFSYS_TRACE"])?
         .explaining(case.checks, |check| check.id != "output" && is_shortfall(check))
 }
 
 /// rocprof-sys writes no database unless it is asked to.
 pub fn database_off(case: &Case<'_>) -> Option<Diagnosis> {
-    let is_database = |id: &str| id == crate::formats::rocpd::FORMAT.id;
-    case.test.outputs.iter().all(|file| !file.format.is_some_and(|format| is_database(format.id))).then_some(())?;
     let lacking = case.failure("rocpd_rules")?;
-    let off = if_off(case.settings(), "ROCPROFSYS_USE_ROCPD")?;
-    let message = format!("there is no rocpd database, because {} is {}", off.name, off.value);
-    Cause::new(ID, TITLE, message, format!("Set {}=ON.", off.name))
-        .shown_by([off.evidence.clone()])
+    not_written(case, &rocpd::FORMAT, "rocpd database", &["ROCPROFSYS_USE_ROCPD"])?
         .explaining(case.checks, |check| check.id == lacking.id)
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Case, Cause, calls, evidence_of, is_shortfall, reads_events};
 use crate::health::common::{DAMAGED, DATA_LOSS, TRUNCATED, UNCLOSED};
-use crate::model::Trace;
+use crate::outline::is_main_thread;
 use crate::profiler_log::Sign;
 use crate::reconcile::{AGREE, SHARED_FILE};
 use crate::report::{CheckReport, Diagnosis};
@@ -117,11 +117,6 @@ pub fn unclosed(case: &Case<'_>) -> Option<Diagnosis> {
         Cause::new("threads-still-running", "Threads were still inside a call at exit", message, UNCLOSED.remedy)
     };
     cause.shown_by(evidence_of(check)).explaining(case.checks, |other| other.id == UNCLOSED.id)
-}
-
-/// `None` for a track that is no thread's.
-fn is_main_thread(trace: &Trace, track: crate::model::TrackId) -> Option<bool> {
-    Some(Some(trace.thread_of(track)?.tid) == trace.processes[trace.process_of(track)?.index()].pid)
 }
 
 pub fn writer_dropped(case: &Case<'_>) -> Option<Diagnosis> {

@@ -4,10 +4,9 @@ use hashbrown::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::SliceExpectation;
 use super::selector::{Nested, Selector};
 use super::slices::unless_blind;
-use super::{Expectation, Scope, Subject, TraceExpectation};
-use crate::formats::Detail;
 use crate::model::{SliceId, Trace};
 use crate::rules::{Count, Matcher};
 use crate::text::counted;
@@ -71,7 +70,25 @@ pub fn tally<'a>(trace: &'a Trace, selector: &Selector) -> Vec<Call<'a>> {
     calls
 }
 
-impl Calls {
+impl SliceExpectation for Calls {
+    fn describe(&self) -> String {
+        format!("the call tree of {} has its {}", self.of.0, counted(self.rows.len() as u64, "row"))
+    }
+
+    fn selectors(&self) -> Vec<&Selector> {
+        vec![&self.of]
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        if self.rows.is_empty() {
+            Err("an empty `rows` asserts nothing".to_owned())
+        } else if !self.complete && self.rows.iter().all(|row| row.count.is_vacuous()) {
+            Err("every row allows any count, and other calls are allowed too, so it asserts nothing".to_owned())
+        } else {
+            Ok(())
+        }
+    }
+
     fn verdict(&self, trace: &Trace) -> Verdict {
         let calls = tally(trace, &self.of);
         let mut unclaimed = vec![true; calls.len()];
@@ -111,35 +128,5 @@ impl Calls {
         let mut verdict = Verdict::from_violations(trace.slices.len() as u64, violations);
         verdict.counted = calls.is_empty().then_some((Count::SOME, 0));
         unless_blind(verdict.comparing(expected.join("\n"), actual.join("\n")), trace, &self.of)
-    }
-}
-
-impl Expectation for Calls {
-    fn describe(&self) -> String {
-        format!("the call tree of {} has its {}", self.of.0, counted(self.rows.len() as u64, "row"))
-    }
-
-    fn validate(&self) -> Result<(), String> {
-        if self.rows.is_empty() {
-            Err("an empty `rows` asserts nothing".to_owned())
-        } else if !self.complete && self.rows.iter().all(|row| row.count.is_vacuous()) {
-            Err("every row allows any count, and other calls are allowed too, so it asserts nothing".to_owned())
-        } else {
-            self.of.validate_as_filter()
-        }
-    }
-
-    fn scope(&self) -> Scope<'_> {
-        Scope::Trace(self)
-    }
-}
-
-impl TraceExpectation for Calls {
-    fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
-        vec![self.verdict(subject.trace)]
-    }
-
-    fn detail(&self) -> Detail {
-        self.of.detail()
     }
 }

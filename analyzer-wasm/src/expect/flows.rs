@@ -3,10 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::selector::Nested;
+use super::selector::{Nested, Selector};
 use super::slices::{none_found, searched, unless_blind};
-use super::{Expectation, Scope, Subject, TraceExpectation, compare_count, validate_count};
-use crate::formats::Detail;
+use super::{SliceExpectation, compare_count, validate_count};
 use crate::model::{Flow, Trace};
 use crate::rules::Count;
 use crate::text::number;
@@ -33,6 +32,49 @@ pub struct Flows {
 }
 
 impl Flows {
+    fn every_slice_has_one(&self, trace: &Trace, end: FlowEnd, flows: &[&Flow]) -> Verdict {
+        let (selector, lack) = match end {
+            FlowEnd::From => (&self.from, format!("has no flow to {}", self.to.0)),
+            FlowEnd::To => (&self.to, format!("has no flow from {}", self.from.0)),
+        };
+        let slices = selector.select(trace);
+        if slices.is_empty() {
+            return none_found(trace, selector);
+        }
+        let mut linked = vec![false; trace.slices.len()];
+        for flow in flows {
+            linked[if end == FlowEnd::From { flow.from } else { flow.to }.index()] = true;
+        }
+        let violations = Violations::of(slices.iter().filter(|id| !linked[id.index()]), |&id| {
+            Evidence::slice(trace, id, format!("`{}` {lack}", trace.slice_name(id).unwrap_or_default()))
+        });
+        let total = slices.len() as u64;
+        let actual = format!("{} have one", number(total - violations.count));
+        Verdict::from_violations(total, violations).comparing(format!("a flow for each of {}", number(total)), actual)
+    }
+}
+
+impl SliceExpectation for Flows {
+    fn describe(&self) -> String {
+        let (from, to) = (&self.from.0, &self.to.0);
+        match self.every {
+            Some(FlowEnd::From) => format!("all {from} flow to {to}"),
+            Some(FlowEnd::To) => format!("all {to} have a flow from {from}"),
+            None => format!("{} flows from {from} to {to}", self.count.unwrap_or(Count::SOME)),
+        }
+    }
+
+    fn selectors(&self) -> Vec<&Selector> {
+        vec![&self.from, &self.to]
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        if self.count.is_some() && self.every.is_some() {
+            return Err("give `count` or `every`, not both".to_owned());
+        }
+        validate_count(self.count)
+    }
+
     fn verdict(&self, trace: &Trace) -> Verdict {
         let (leaves, reaches) = (self.from.test(trace), self.to.test(trace));
         let flows: Vec<&Flow> = trace.flows.iter().filter(|flow| leaves(&flow.from) && reaches(&flow.to)).collect();
@@ -57,59 +99,6 @@ impl Flows {
             }
         }
         unless_blind(unless_blind(verdict, trace, &self.from), trace, &self.to)
-    }
-
-    fn every_slice_has_one(&self, trace: &Trace, end: FlowEnd, flows: &[&Flow]) -> Verdict {
-        let (selector, lack) = match end {
-            FlowEnd::From => (&self.from, format!("has no flow to {}", self.to.0)),
-            FlowEnd::To => (&self.to, format!("has no flow from {}", self.from.0)),
-        };
-        let slices = selector.select(trace);
-        if slices.is_empty() {
-            return none_found(trace, selector);
-        }
-        let mut linked = vec![false; trace.slices.len()];
-        for flow in flows {
-            linked[if end == FlowEnd::From { flow.from } else { flow.to }.index()] = true;
-        }
-        let violations = Violations::of(slices.iter().filter(|id| !linked[id.index()]), |&id| {
-            Evidence::slice(trace, id, format!("`{}` {lack}", trace.slice_name(id).unwrap_or_default()))
-        });
-        let total = slices.len() as u64;
-        let actual = format!("{} have one", number(total - violations.count));
-        Verdict::from_violations(total, violations).comparing(format!("a flow for each of {}", number(total)), actual)
-    }
-}
-
-impl Expectation for Flows {
-    fn describe(&self) -> String {
-        let (from, to) = (&self.from.0, &self.to.0);
-        match self.every {
-            Some(FlowEnd::From) => format!("all {from} flow to {to}"),
-            Some(FlowEnd::To) => format!("all {to} have a flow from {from}"),
-            None => format!("{} flows from {from} to {to}", self.count.unwrap_or(Count::SOME)),
-        }
-    }
-
-    fn validate(&self) -> Result<(), String> {
-        if self.count.is_some() && self.every.is_some() {
-            return Err("give `count` or `every`, not both".to_owned());
-        }
-        validate_count(self.count).and(self.from.validate_as_filter()).and(self.to.validate_as_filter())
-    }
-
-    fn scope(&self) -> Scope<'_> {
-        Scope::Trace(self)
-    }
-}
-
-impl TraceExpectation for Flows {
-    fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
-        vec![self.verdict(subject.trace)]
-    }
-
-    fn detail(&self) -> Detail {
-        self.from.detail().max(self.to.detail())
     }
 
     fn can_sum(&self) -> bool {

@@ -22,14 +22,15 @@ pub mod tracks;
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use crate::checker::{Test, TestFile};
+use crate::checker::{Test, TestFile, combine};
 use crate::formats::{Detail, Format};
 use crate::health::Rule;
 use crate::model::Trace;
-use crate::rules::{Check, Count, OneOrMany};
+use crate::rules::{Check, Count, OneOrMany, Over};
 use crate::sql::{Session, SqlError};
 use crate::text::{counted, number};
 use crate::verdict::Verdict;
+use selector::Selector;
 
 /// One decoded file under check.
 pub struct Subject<'a> {
@@ -90,14 +91,62 @@ pub trait TraceExpectation: Sync {
         Detail::NoArgs
     }
 
-    /// Whether `any` needs one file in which all its verdicts hold, rather than a file for each.
-    fn is_one_claim(&self) -> bool {
-        false
+    /// Joins what [`Self::check`] gave for each file.
+    fn combine(&self, over: Over, by_file: Vec<Vec<Verdict>>) -> Vec<Verdict> {
+        combine(over, by_file)
     }
 
     /// Whether all its verdicts come from [`compare_count`], so that `sum` can add them.
     fn can_sum(&self) -> bool {
         false
+    }
+}
+
+/// A kind that picks slices with selectors, and gives one verdict on each trace.
+pub trait SliceExpectation: Sync {
+    fn describe(&self) -> String;
+
+    fn selectors(&self) -> Vec<&Selector>;
+
+    /// Refuses what is wrong beside the selectors.
+    fn validate(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn verdict(&self, trace: &Trace) -> Verdict;
+
+    /// As [`TraceExpectation::can_sum`].
+    fn can_sum(&self) -> bool {
+        false
+    }
+}
+
+impl<T: SliceExpectation> Expectation for T {
+    fn describe(&self) -> String {
+        SliceExpectation::describe(self)
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        SliceExpectation::validate(self)?;
+        self.selectors().into_iter().try_for_each(Selector::validate_as_filter)
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope::Trace(self)
+    }
+}
+
+impl<T: SliceExpectation> TraceExpectation for T {
+    fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
+        vec![self.verdict(subject.trace)]
+    }
+
+    fn detail(&self) -> Detail {
+        self.selectors().into_iter().map(Selector::detail).fold(Detail::NoArgs, Detail::max)
+    }
+
+    fn can_sum(&self) -> bool {
+        SliceExpectation::can_sum(self)
     }
 }
 

@@ -60,7 +60,7 @@ impl Session<'_> {
 }
 
 fn is_profile(file: &TestFile) -> bool {
-    file.format.is_some_and(|format| format.id == xplane::FORMAT.id)
+    file.is(&xplane::FORMAT)
 }
 
 fn host<'a>(file: &'a TestFile, ending: &str) -> Option<&'a str> {

@@ -8,14 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::yes;
 use super::near_misses::similar_names;
-use super::{Expectation, Scope, TestExpectation, validate_count};
-use crate::checker::{Test, TestFile, combine};
-use crate::formats::Detail;
+use super::{Expectation, Scope, Subject, TraceExpectation, validate_count};
+use crate::checker::combine;
 use crate::formats::timemory::{self, CallTree, Node, TABLE};
 use crate::model::Trace;
-use crate::rules::{Check, Count, Matcher, Short, Shorthand};
+use crate::rules::{Count, Matcher, Over, Short, Shorthand};
 use crate::text::counted;
-use crate::verdict::{Evidence, Place, Verdict, Violations};
+use crate::verdict::{Evidence, Outcome, Place, Verdict, Violations};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -77,13 +76,19 @@ struct Matching<'a> {
 }
 
 impl Matching<'_> {
+    /// Under MPI, rocprof-sys writes a file for each rank, and each calls itself rank 0.
+    fn owner(&self) -> String {
+        let knows_ranks = timemory::call_trees(self.trace).iter().any(|tree| tree.rank != 0);
+        if knows_ranks { format!("rank {}", self.tree.rank) } else { "the tree".to_owned() }
+    }
+
     fn shown(&self, node: &Node) -> String {
         let label = self.trace.text(node.label).unwrap_or_default();
         format!("`{label}` at depth {} with {}", node.depth, counted(node.laps.unsigned_abs(), "lap"))
     }
 
     fn report(&mut self, index: usize, field: &str, problem: &str) {
-        let note = format!("rank {} has {}{problem}", self.tree.rank, self.shown(&self.tree.nodes[index]));
+        let note = format!("{} has {}{problem}", self.owner(), self.shown(&self.tree.nodes[index]));
         self.violations.push(|| self.trace.row_evidence(TABLE, self.tree.first_row + index, field, note));
     }
 
@@ -112,7 +117,8 @@ impl Matching<'_> {
             _ if wanted.laps.is_some_and(|laps| laps.holds(0)) => return None,
             (None, None, Some(&index)) => (index, "depth", format!(", not {wanted}")),
             (None, None, None) => {
-                self.violations.push(|| Evidence::new(Place::File, format!("rank {} lacks {wanted}", self.tree.rank)));
+                let note = format!("{} lacks {wanted}", self.owner());
+                self.violations.push(|| Evidence::new(Place::File, note));
                 return None;
             }
         };
@@ -169,36 +175,34 @@ impl Expectation for Timemory {
         self.nodes.iter().try_for_each(|node| validate_count(node.laps))
     }
 
-    // Each metric has a file of its own, which only its content tells from the others.
     fn scope(&self) -> Scope<'_> {
-        Scope::Test(self)
+        Scope::Trace(self)
     }
 }
 
-impl TestExpectation for Timemory {
-    fn check(&self, test: &Test, check: &Check) -> Vec<Verdict> {
-        let is_candidate = |file: &&TestFile| {
-            file.format.is_some_and(|format| format.id == timemory::FORMAT.id)
-                && check.file.as_ref().is_none_or(|glob| glob.matches(&file.name))
+impl TraceExpectation for Timemory {
+    /// A verdict for each tree. That on another metric's is `not-checked`, and names it as a near miss.
+    fn check(&self, Subject { trace, .. }: &Subject<'_>) -> Vec<Verdict> {
+        let of_tree = |tree: &CallTree| match tree.metric.eq_ignore_ascii_case(&self.metric) {
+            true => self.verdict(trace, tree),
+            false => Verdict { near_misses: vec![format!("`{}`", tree.metric)], ..Verdict::not_checked("") },
         };
-        let (mut by_rank, mut other_metrics) = (Vec::new(), BTreeSet::new());
-        for file in test.outputs.iter().filter(is_candidate) {
-            let trace = test.decode(file, Detail::NoArgs).unwrap_or_default();
-            for tree in timemory::call_trees(&trace) {
-                if tree.metric.eq_ignore_ascii_case(&self.metric) {
-                    by_rank.push(vec![self.verdict(&trace, tree).in_file(&file.name)]);
-                } else {
-                    other_metrics.insert(format!("`{}`", tree.metric));
-                }
-            }
-        }
+        timemory::call_trees(trace).iter().map(of_tree).collect()
+    }
+
+    fn formats(&self) -> &'static [&'static str] {
+        &["timemory"]
+    }
+
+    /// Each metric has a file of its own, and a file may hold several ranks.
+    fn combine(&self, over: Over, by_file: Vec<Vec<Verdict>>) -> Vec<Verdict> {
+        let (other_metrics, by_rank): (Vec<_>, Vec<_>) =
+            by_file.into_iter().flatten().partition(|verdict| verdict.outcome == Outcome::NotChecked);
         if by_rank.is_empty() {
+            let metrics: BTreeSet<_> = other_metrics.into_iter().flat_map(|verdict| verdict.near_misses).collect();
             let verdict = Verdict::fail(format!("there is no timemory call tree of `{}`", self.metric));
-            return vec![Verdict {
-                near_misses: other_metrics.into_iter().collect(),
-                ..verdict.comparing("a call tree", "none")
-            }];
+            return vec![Verdict { near_misses: Vec::from_iter(metrics), ..verdict.comparing("a call tree", "none") }];
         }
-        combine(check.over.unwrap_or_default(), by_rank)
+        combine(over, by_rank.into_iter().map(|verdict| vec![verdict]).collect())
     }
 }

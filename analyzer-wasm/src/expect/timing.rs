@@ -3,10 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::SliceExpectation;
 use super::selector::{Nested, Selector};
 use super::slices::none_found;
-use super::{Expectation, Scope, Subject, TraceExpectation};
-use crate::formats::Detail;
 use crate::model::{Ns, SliceId, Trace};
 use crate::rules::Time;
 use crate::text::duration;
@@ -19,11 +18,11 @@ struct Interval {
     slice: SliceId,
 }
 
-/// The closed slices that match, in row order.
-fn intervals(trace: &Trace, selector: &Selector) -> Result<Vec<Interval>, Box<Verdict>> {
+/// The closed slices that match, in row order; `None` if there are none.
+fn intervals(trace: &Trace, selector: &Selector) -> Option<Vec<Interval>> {
     let interval = |slice| Some(Interval { start: trace.slices.start(slice), end: trace.slices.end(slice)?, slice });
     let intervals: Vec<_> = trace.slices.ids().filter(selector.test(trace)).filter_map(interval).collect();
-    if intervals.is_empty() { Err(none_found(trace, selector).into()) } else { Ok(intervals) }
+    (!intervals.is_empty()).then_some(intervals)
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -75,10 +74,24 @@ impl Durations {
     fn expected(&self) -> String {
         self.bounds().map(|(name, _, bound)| format!("{name} {bound}")).collect::<Vec<_>>().join(", ")
     }
+}
 
-    fn verdict(&self, trace: &Trace) -> Result<Verdict, Box<Verdict>> {
-        let mut lengths: Vec<_> =
-            intervals(trace, &self.of)?.iter().map(|it| (it.end.saturating_sub(it.start), it.slice)).collect();
+impl SliceExpectation for Durations {
+    fn describe(&self) -> String {
+        format!("durations of {}: {}", self.of.0, self.expected())
+    }
+
+    fn selectors(&self) -> Vec<&Selector> {
+        vec![&self.of]
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        self.bounds().next().map(drop).ok_or("it asserts nothing: give a bound, such as `max` or `p99`".to_owned())
+    }
+
+    fn verdict(&self, trace: &Trace) -> Verdict {
+        let Some(intervals) = intervals(trace, &self.of) else { return none_found(trace, &self.of) };
+        let mut lengths: Vec<_> = intervals.into_iter().map(|it| (it.end.saturating_sub(it.start), it.slice)).collect();
         let (count, total) =
             (lengths.len(), lengths.iter().fold(0, |total: Ns, length| total.saturating_add(length.0)));
         let (mut violations, mut actual) = (Violations::default(), Vec::new());
@@ -98,7 +111,7 @@ impl Durations {
                 });
             }
         }
-        Ok(Verdict::from_violations(count as u64, violations).comparing(self.expected(), actual.join(", ")))
+        Verdict::from_violations(count as u64, violations).comparing(self.expected(), actual.join(", "))
     }
 }
 
@@ -113,10 +126,22 @@ pub struct Overlap {
     pub time: Time,
 }
 
-impl Overlap {
-    fn verdict(&self, trace: &Trace) -> Result<Verdict, Box<Verdict>> {
-        let first = intervals(trace, &self.of)?;
-        let second = self.with.as_ref().map(|with| intervals(trace, with)).transpose()?;
+impl SliceExpectation for Overlap {
+    fn describe(&self) -> String {
+        let with = self.with.as_ref().map_or("each other".to_owned(), |with| with.0.to_string());
+        format!("{} overlap {with} for {}", self.of.0, self.time)
+    }
+
+    fn selectors(&self) -> Vec<&Selector> {
+        self.with.iter().chain([&self.of]).map(|nested| &nested.0).collect()
+    }
+
+    fn verdict(&self, trace: &Trace) -> Verdict {
+        let Some(first) = intervals(trace, &self.of) else { return none_found(trace, &self.of) };
+        let second = self.with.as_ref().and_then(|with| intervals(trace, with));
+        if let (Some(with), None) = (&self.with, &second) {
+            return none_found(trace, with);
+        }
         // A slice that is in both sets does not overlap itself.
         let is_in_first = |it: &Interval| first.binary_search_by_key(&it.slice, |own| own.slice).is_ok();
         let in_both: Vec<_> = second.iter().flatten().copied().filter(is_in_first).collect();
@@ -150,7 +175,7 @@ impl Overlap {
                 verdict.violations.push(|| Evidence::slice(trace, first[0].slice, "it overlaps nothing"));
             }
         }
-        Ok(verdict.comparing(self.time.to_string(), duration(time)))
+        verdict.comparing(self.time.to_string(), duration(time))
     }
 }
 
@@ -164,9 +189,17 @@ pub struct Gaps {
     pub each: Time,
 }
 
-impl Gaps {
-    fn verdict(&self, trace: &Trace) -> Result<Verdict, Box<Verdict>> {
-        let intervals = intervals(trace, &self.of)?;
+impl SliceExpectation for Gaps {
+    fn describe(&self) -> String {
+        format!("gaps between {} are {}", self.of.0, self.each)
+    }
+
+    fn selectors(&self) -> Vec<&Selector> {
+        vec![&self.of]
+    }
+
+    fn verdict(&self, trace: &Trace) -> Verdict {
+        let Some(intervals) = intervals(trace, &self.of) else { return none_found(trace, &self.of) };
         let (mut violations, mut longest, mut examined) = (Violations::default(), 0, 0);
         for on_track in intervals.chunk_by(|a, b| trace.slices.track(a.slice) == trace.slices.track(b.slice)) {
             let (track, mut busy_until) = (trace.slices.track(on_track[0].slice), on_track[0].end);
@@ -183,83 +216,9 @@ impl Gaps {
             }
         }
         if examined == 0 {
-            return Ok(Verdict::not_checked(format!("no track has two {}", self.of.0)));
+            return Verdict::not_checked(format!("no track has two {}", self.of.0));
         }
-        Ok(Verdict::from_violations(examined, violations)
-            .comparing(self.each.to_string(), format!("up to {}", duration(longest))))
-    }
-}
-
-impl Expectation for Durations {
-    fn describe(&self) -> String {
-        format!("durations of {}: {}", self.of.0, self.expected())
-    }
-
-    fn validate(&self) -> Result<(), String> {
-        self.bounds().next().ok_or("it asserts nothing: give a bound, such as `max` or `p99`")?;
-        self.of.validate_as_filter()
-    }
-
-    fn scope(&self) -> Scope<'_> {
-        Scope::Trace(self)
-    }
-}
-
-impl TraceExpectation for Durations {
-    fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
-        vec![self.verdict(subject.trace).unwrap_or_else(|none| *none)]
-    }
-
-    fn detail(&self) -> Detail {
-        self.of.detail()
-    }
-}
-
-impl Expectation for Overlap {
-    fn describe(&self) -> String {
-        let with = self.with.as_ref().map_or("each other".to_owned(), |with| with.0.to_string());
-        format!("{} overlap {with} for {}", self.of.0, self.time)
-    }
-
-    fn validate(&self) -> Result<(), String> {
-        self.with.iter().chain([&self.of]).try_for_each(|selector| selector.validate_as_filter())
-    }
-
-    fn scope(&self) -> Scope<'_> {
-        Scope::Trace(self)
-    }
-}
-
-impl TraceExpectation for Overlap {
-    fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
-        vec![self.verdict(subject.trace).unwrap_or_else(|none| *none)]
-    }
-
-    fn detail(&self) -> Detail {
-        self.with.iter().map(|with| with.detail()).fold(self.of.detail(), Detail::max)
-    }
-}
-
-impl Expectation for Gaps {
-    fn describe(&self) -> String {
-        format!("gaps between {} are {}", self.of.0, self.each)
-    }
-
-    fn validate(&self) -> Result<(), String> {
-        self.of.validate_as_filter()
-    }
-
-    fn scope(&self) -> Scope<'_> {
-        Scope::Trace(self)
-    }
-}
-
-impl TraceExpectation for Gaps {
-    fn check(&self, subject: &Subject<'_>) -> Vec<Verdict> {
-        vec![self.verdict(subject.trace).unwrap_or_else(|none| *none)]
-    }
-
-    fn detail(&self) -> Detail {
-        self.of.detail()
+        Verdict::from_violations(examined, violations)
+            .comparing(self.each.to_string(), format!("up to {}", duration(longest)))
     }
 }

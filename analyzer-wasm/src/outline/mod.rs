@@ -99,10 +99,14 @@ pub struct Outline {
     track_titles: BTreeMap<u32, Vec<String>>,
 }
 
+/// `None` for a track that is no thread's.
+pub fn is_main_thread(trace: &Trace, track: TrackId) -> Option<bool> {
+    Some(Some(trace.thread_of(track)?.tid) == trace.processes[trace.process_of(track)?.index()].pid)
+}
+
 /// A bit that stands for a track. The main thread of every process has the same one.
 fn lane(trace: &Trace, track: TrackId) -> u64 {
-    let pid = trace.process_of(track).and_then(|process| trace.processes[process.index()].pid);
-    if trace.thread_of(track).is_some_and(|thread| Some(thread.tid) == pid) { 1 } else { 2 << (track.0 % 63) }
+    if is_main_thread(trace, track) == Some(true) { 1 } else { 2 << (track.0 % 63) }
 }
 
 impl Outline {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use super::Outline;
 use crate::checker::{Test, TestFile, check_test_and, is_merged};
 use crate::formats::timemory::call_trees;
-use crate::formats::{FORMATS, Format};
+use crate::formats::{FORMATS, Format, perfetto};
 use crate::model::Trace;
 use crate::report::TestReport;
 
@@ -19,9 +19,9 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub fn of(test: &'a Test) -> Self {
         let outlines: Vec<Mutex<Outline>> = FORMATS.iter().map(|_| Mutex::default()).collect();
-        let has_ranks = test.outputs.iter().any(|file| file.format.is_some_and(is_perfetto) && !is_merged(file));
+        let has_ranks = test.outputs.iter().any(|file| file.is(&perfetto::FORMAT) && !is_merged(file));
         let report = check_test_and(test, |file, trace| {
-            let format = FORMATS.iter().position(|format| file.format.is_some_and(|own| own.id == format.id));
+            let format = FORMATS.iter().position(|format| file.is(format));
             let position = test.outputs.binary_search_by(|other| other.name.cmp(&file.name));
             if let (Some(format), Ok(position)) = (format, position)
                 && !(has_ranks && is_merged(file) || repeats_laps(test, file, trace))
@@ -40,14 +40,10 @@ impl<'a> Survey<'a> {
     }
 }
 
-fn is_perfetto(format: &Format) -> bool {
-    format.id == crate::formats::perfetto::FORMAT.id
-}
-
 /// timemory's other metrics repeat the calls of `wall_clock`, and mix samples in.
 fn repeats_laps(test: &Test, file: &TestFile, trace: &Trace) -> bool {
     call_trees(trace).first().is_some_and(|tree| {
         let sibling = file.name.replace(&tree.metric, "wall_clock");
-        sibling != file.name && test.outputs.binary_search_by(|other| other.name.cmp(&sibling)).is_ok()
+        sibling != file.name && test.output(&sibling).is_some()
     })
 }

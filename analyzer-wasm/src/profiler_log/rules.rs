@@ -32,7 +32,7 @@ pub fn check(test: &Test, logs: &[Log<'_>]) -> Vec<(&'static Rule, Verdict)> {
     if test.run.is_some() || test.harness.is_some() {
         return Vec::new();
     }
-    let is_trace = |file: &&TestFile| file.format.is_some_and(|it| it.id == perfetto::FORMAT.id) && !is_merged(file);
+    let is_trace = |file: &&TestFile| file.is(&perfetto::FORMAT) && !is_merged(file);
     let traces = test.outputs.iter().filter(is_trace).count() as u64;
     let faults = |log: &Log<'_>| [(&ABNORMAL_END, abnormal_end(log)), (&UNFLUSHED, unflushed(log, traces))];
     let judge = |log: &Log<'_>| {

@@ -22,7 +22,7 @@ Examples:
   tracevet check perfetto-trace-0.proto                 The health rules alone
   tracevet check results.json --rules rocshmem          With a built-in pack
   tracevet check artifact.zip --out report              Turn any CI artifact into a report
-  tracevet check output --allow slice.unclosed=1    Waive one known defect";
+  tracevet check output --allow slice.unclosed=1        Waive one known defect";
 
 /// Check a bundle, an archive, a folder or a file
 ///

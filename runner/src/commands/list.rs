@@ -29,9 +29,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let Schedule { plan, tasks } = Schedule::new(&suite, &args.filter, &Policy::default(), Path::new(DEFAULT_OUT))?;
     if args.json {
         let tests = plan.tests.iter().zip(&tasks).map(|(test, task)| {
+            let procs = task.record.launch.as_ref().map_or(1, |launch| launch.procs);
             json!({
                 "name": test.name, "case": test.case, "mode": test.mode, "profiler": test.profiler, "tags": test.tags,
-                "timeout_s": task.job.timeout.as_secs_f64(), "procs": task.record.launch.as_ref().map_or(1, |launch| launch.procs),
+                "timeout_s": task.job.timeout.as_secs_f64(), "procs": procs,
                 "needs": task.needs, "resources": task.resources, "alone": task.alone,
                 "quarantined": test.quarantined, "skip_reason": task.record.skipped,
             })

@@ -13,9 +13,10 @@ pub use file::RuleFile;
 use file::{Query, TableRule};
 
 use super::{Expectation, Scope, Subject, TraceExpectation};
+use crate::checker::combine;
 use crate::formats::rocpd::{self, Database, quoted};
 use crate::model::Trace;
-use crate::rules::OneOrMany;
+use crate::rules::{OneOrMany, Over};
 use crate::sql::{Session, SqlError, to_json};
 use crate::text::{counted, nearest, number};
 use crate::verdict::{Evidence, Outcome, Place, Verdict};
@@ -49,8 +50,16 @@ impl TraceExpectation for RocpdRules {
         &["rocpd"]
     }
 
-    fn is_one_claim(&self) -> bool {
-        true
+    /// `any` needs one file in which all the rules hold, rather than a file for each.
+    fn combine(&self, over: Over, by_file: Vec<Vec<Verdict>>) -> Vec<Verdict> {
+        if over != Over::Any {
+            return combine(over, by_file);
+        }
+        let rank = |verdicts: &Vec<Verdict>| {
+            let is_blind = verdicts.iter().all(|verdict| verdict.outcome == Outcome::NotChecked);
+            (is_blind, verdicts.iter().filter(|verdict| verdict.outcome.is_failure()).count())
+        };
+        by_file.into_iter().min_by_key(rank).unwrap_or_default()
     }
 }
 

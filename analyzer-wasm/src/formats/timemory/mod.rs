@@ -11,7 +11,7 @@ use crate::verdict::{Evidence, Place, Verdict};
 
 pub static FORMAT: Format = Format {
     id: "timemory",
-    title: "timemory call trees",
+    title: "timemory call tree",
     recognise,
     usual_names: &["wall_clock.json", "wall_clock-*.json"],
     decode,

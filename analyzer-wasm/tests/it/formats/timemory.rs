@@ -77,7 +77,7 @@ fn labels_laps_and_depths_are_checked_in_the_metrics_own_file() {
     assert_holds(&files, &nodes(TREE, ""));
     assert_fails(&files, &nodes(&TREE.replace("laps = 5", "laps = 4"), ""), "`step` at depth 2 with 5 laps, not");
     assert_fails(&files, &nodes(&TREE.replace("depth = 2", "depth = 1"), ""), "not `step` at depth 1");
-    let misspelt = assert_fails(&files, &nodes(&TREE.replace("solve", "solver"), ""), "rank 0 lacks `solver`");
+    let misspelt = assert_fails(&files, &nodes(&TREE.replace("solve", "solver"), ""), "the tree lacks `solver`");
     assert_eq!(misspelt.near_misses, ["`solve`"]);
     let absent = assert_fails(&files[..1], &nodes(TREE, ""), "no timemory call tree of `wall_clock`");
     assert_eq!(absent.near_misses, ["`trip_count`"]);

@@ -97,7 +97,10 @@ fn zero_counters(trace: &Trace) -> Verdict {
                     .is_some_and(|counter| [Value::unsigned(1), Value::Bool(true)].contains(&constants.get(counter)))
             };
             // A derived counter of zeros is 0/0.
-            let is_zero = |row| matches!(values.get(row), Value::Number(number) if number.as_f64() == 0.0 || number.as_f64().is_nan());
+            let is_zero = |row| match values.get(row) {
+                Value::Number(number) => number.as_f64() == 0.0 || number.as_f64().is_nan(),
+                _ => false,
+            };
             let mut measured = tally.examine(&records).filter(|&row| !is_constant(row));
             if let Some(first) = measured.next().filter(|&first| is_zero(first) && measured.all(is_zero)) {
                 tally.warn(|| records.record(first).evidence(value, "is zero, as is every other counter reading"));
