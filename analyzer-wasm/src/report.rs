@@ -37,11 +37,12 @@ impl Status {
     }
 }
 
+/// `Tests` is another type only for a writer that reads them one at a time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Report {
+pub struct Report<Tests = Vec<TestReport>> {
     pub format: u32,
     pub outcome: Status,
-    pub tests: Vec<TestReport>,
+    pub tests: Tests,
     /// What belongs to no test, such as damage to the archive or an unused waiver.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckReport>,

@@ -31,7 +31,7 @@ impl Document {
 pub struct Origin {
     pub document: Rc<Document>,
     /// Keys, and indexes into lists.
-    path: Vec<String>,
+    path: Rc<[String]>,
 }
 
 impl Origin {
@@ -45,7 +45,7 @@ impl Origin {
     pub fn of_text(name: String, text: String, folder: PathBuf) -> Self {
         Self {
             document: Rc::new(Document { name, folder, text: text.leak(), tree: OnceCell::new() }),
-            path: Vec::new(),
+            path: Rc::default(),
         }
     }
 
@@ -54,9 +54,7 @@ impl Origin {
     }
 
     pub fn at(&self, key: impl ToString) -> Self {
-        let mut below = self.clone();
-        below.path.push(key.to_string());
-        below
+        Self { document: self.document.clone(), path: self.path.iter().cloned().chain([key.to_string()]).collect() }
     }
 
     /// The value here, or the nearest one above it that is written out.
@@ -66,7 +64,7 @@ impl Origin {
             Some(Spanned::new(table.span(), DeValue::Table(table.into_inner())))
         });
         let mut value = tree.as_ref()?;
-        for key in &self.path {
+        for key in self.path.iter() {
             let below = match (value.get_ref(), key.parse::<usize>()) {
                 (DeValue::Array(items), Ok(index)) => items.get(index),
                 (other, _) => other.get(key.as_str()),

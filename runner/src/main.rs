@@ -12,6 +12,7 @@ mod process;
 mod profiler;
 mod repack;
 mod run;
+mod spool;
 mod suite;
 mod template;
 mod values;

@@ -23,19 +23,13 @@ pub enum Shards {
 }
 
 /// Checks `tree` and writes it as the folder's `bundle.zip`, which gives the same report again.
-/// Returns the bundles as read from that zip.
-pub fn repack(
-    tree: &FileTree,
-    options: &Options,
-    shards: Shards,
-    folder: &OutputFolder,
-) -> anyhow::Result<(Report, Vec<Bundle>)> {
+pub fn repack(tree: &FileTree, options: &Options, shards: Shards, folder: &OutputFolder) -> anyhow::Result<Report> {
     let mut contents = Contents::find(tree, options)?;
     let mut staging = folder.staging()?;
     if !contents.loose.is_empty() || contents.bundles.is_empty() {
         let loose = std::mem::take(&mut contents.loose);
         let imported = import(&loose, options, &mut staging, &mut contents.damage)?;
-        contents.bundles.extend(imported);
+        contents.bundles.push(imported);
     }
     for bundle in &mut contents.bundles {
         bundle.plan.is_merged |= shards == Shards::All;
@@ -47,14 +41,17 @@ pub fn repack(
     let mut bundles = contents.bundles.clone();
     let mut report = Progress::check(&Artifact::of(contents)?);
     store_verdicts(&report, &mut bundles)?;
-    let mut bundles = folder.write_zip(bundles)?;
+    folder.write_zip(&bundles)?;
     // A cut file or an unfinished test reads a little differently once it is packed again.
     let is_whole = |test: &BundledTest| test.record.is_some();
     if !report.checks.is_empty() || !bundles.iter().flat_map(|bundle| &bundle.tests).all(is_whole) {
-        report = Artifact::open(folder.open_zip()?, &Options::default())?.check();
+        let contents = Contents::find(&folder.open_zip()?, &Options::default())?;
+        bundles = contents.bundles.clone();
+        report = Artifact::of(contents)?.check();
         store_verdicts(&report, &mut bundles)?;
+        folder.write_zip(&bundles)?;
     }
-    Ok((report, bundles))
+    Ok(report)
 }
 
 fn store_verdicts(report: &Report, bundles: &mut [Bundle]) -> serde_json::Result<()> {
@@ -73,7 +70,7 @@ fn import(
     options: &Options,
     staging: &mut OutputFolder,
     damage: &mut Vec<Damage>,
-) -> anyhow::Result<Vec<Bundle>> {
+) -> anyhow::Result<Bundle> {
     let plan_of = |(position, test): (usize, &Test)| {
         let rules = serde_json::to_value(&test.rules)?.into();
         serde_json::Result::Ok(PlannedTest { name: test.name.clone(), position, rules, ..PlannedTest::default() })
@@ -109,5 +106,6 @@ fn import(
             folder.finish(&record)?;
         }
     }
-    Ok(staging.read()?)
+    let tests = plan.tests.iter().map(|planned| staging.read_test(planned)).collect::<Result<_, _>>()?;
+    Ok(Bundle { root: String::new(), plan, tests })
 }

@@ -59,7 +59,11 @@ impl Artifact {
 
     /// `tests` holds the report of each of [`Self::tests`], in order.
     pub fn report(&self, mut tests: Vec<TestReport>) -> Report {
-        waive::warn_of_unused(&self.tests, &mut tests);
+        let mut waivers = waive::WaiverUse::default();
+        for (position, (test, report)) in self.tests.iter().zip(&tests).enumerate() {
+            waivers.note(position, test, report);
+        }
+        waivers.unused().for_each(|(position, waiver)| waiver.warn_in(&mut tests[position]));
         Report::new(tests, self.checks.clone(), self.unrecognised.clone())
     }
 }

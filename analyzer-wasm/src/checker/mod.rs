@@ -25,7 +25,7 @@ pub use parallel::map_within_memory;
 pub use schedule::is_merged;
 pub use storage::{RULES as BUNDLE_RULES, Storage};
 pub use test::{Run, Test, TestFile};
-pub use waive::UNUSED_WAIVER;
+pub use waive::{UNUSED_WAIVER, UnusedWaiver, WaiverUse};
 
 use crate::diagnosis::diagnose;
 use crate::expect::Subject;

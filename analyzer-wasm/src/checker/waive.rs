@@ -44,21 +44,37 @@ pub fn apply(test: &Test, check: &mut CheckReport) {
 }
 
 /// A suite's waiver is in all its tests, so it warns once, in the first, and only if none needed it.
-pub fn warn_of_unused(tests: &[Test], reports: &mut [TestReport]) {
-    let mut waivers: BTreeMap<(&str, &str), (usize, bool)> = BTreeMap::new();
-    for (position, (test, report)) in
-        tests.iter().zip(&*reports).enumerate().filter(|(_, (_, report))| report.outcome != Status::Skip)
-    {
-        for waiver in in_force(test) {
+#[derive(Default)]
+pub struct WaiverUse {
+    /// By rule and reason: the position of the first test that has it, and whether any needed it.
+    waivers: BTreeMap<(String, String), (usize, bool)>,
+}
+
+/// The rule of a waiver that nothing needed.
+pub struct UnusedWaiver(String);
+
+impl WaiverUse {
+    /// Call it for each test, in order.
+    pub fn note(&mut self, position: usize, test: &Test, report: &TestReport) {
+        for waiver in in_force(test).filter(|_| report.outcome != Status::Skip) {
             let needs = |check: &CheckReport| {
                 names(waiver, check) && (check.waived.is_some() || check.outcome == Outcome::Fail)
             };
-            waivers.entry((&waiver.rule, &waiver.reason)).or_insert((position, false)).1 |=
+            self.waivers.entry((waiver.rule.clone(), waiver.reason.clone())).or_insert((position, false)).1 |=
                 report.checks.iter().any(needs);
         }
     }
-    for ((rule, _), (position, _)) in waivers.into_iter().filter(|(_, (_, needed))| !needed) {
-        let checks = &mut reports[position].checks;
+
+    /// Each comes with the position of the test that warns of it.
+    pub fn unused(self) -> impl Iterator<Item = (usize, UnusedWaiver)> {
+        let unused = self.waivers.into_iter().filter(|(_, (_, needed))| !needed);
+        unused.map(|((rule, _), (position, _))| (position, UnusedWaiver(rule)))
+    }
+}
+
+impl UnusedWaiver {
+    pub fn warn_in(&self, report: &mut TestReport) {
+        let (rule, checks) = (&self.0, &mut report.checks);
         let known = || checks.iter().flat_map(|check| [check.id.as_str(), &check.name]);
         let hint = if known().any(|name| name == rule) { String::new() } else { did_you_mean(rule, known()) };
         let warning = rule_report(

@@ -11,12 +11,17 @@ use crate::source::{Part, SourceReader, search};
 const START_TAG: &str = r#"<script type="application/octet-stream" data-tracevet-bundle="">"#;
 /// One huge text node would stall the page. A multiple of 3, so that only the last is padded.
 #[cfg(unix)]
-const ELEMENT_BYTES: usize = 3 << 18;
+const ELEMENT_BYTES: u64 = 3 << 18;
 
 #[cfg(unix)]
-pub fn write(out: &mut dyn io::Write, zip: &[u8]) -> io::Result<()> {
-    use base64::Engine;
-    zip.chunks(ELEMENT_BYTES).try_for_each(|bytes| writeln!(out, "{START_TAG}{}</script>", STANDARD.encode(bytes)))
+pub fn write(out: &mut dyn io::Write, mut zip: impl io::BufRead) -> io::Result<()> {
+    while !zip.fill_buf()?.is_empty() {
+        out.write_all(START_TAG.as_bytes())?;
+        let mut text = base64::write::EncoderWriter::new(&mut *out, &STANDARD);
+        io::copy(&mut zip.by_ref().take(ELEMENT_BYTES), &mut text)?;
+        text.finish()?.write_all(b"</script>\n")?;
+    }
+    Ok(())
 }
 
 pub fn is_html(head: &[u8]) -> bool {

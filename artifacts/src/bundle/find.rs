@@ -159,7 +159,7 @@ fn read_record(file: &File) -> io::Result<Record> {
     parse(&read_json(file, limits::RECORD_VALUES)?)
 }
 
-fn read_tests(tree: &FileTree, root: &str, plan: &Plan) -> Vec<BundledTest> {
+pub(crate) fn read_tests(tree: &FileTree, root: &str, plan: &Plan) -> Vec<BundledTest> {
     let tests_folder = format!("{root}{TESTS_FOLDER}/");
     let mut records: HashMap<String, (&str, Record)> = HashMap::new();
     let mut faults: HashMap<&str, String> = HashMap::new();

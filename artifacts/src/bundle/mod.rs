@@ -17,7 +17,11 @@ mod record;
 mod zip_writer;
 
 pub(crate) use find::Roots;
+#[cfg(unix)]
+pub(crate) use find::read_tests;
 pub use find::{Bundle, BundledTest, Found, find};
+#[cfg(unix)]
+pub(crate) use pack::write_run;
 #[cfg(unix)]
 pub use pack::{PAGE_BUDGET_BYTES, embed, write_zip};
 pub use plan::{Facts, Plan, PlannedTest, Shard};

@@ -1,8 +1,10 @@
 //! Lays bundles out as one zip, whole or cut down to fit in a page.
 
+use std::fs;
 use std::io::{self, Seek, Write};
+use std::path::Path;
 
-use super::{Bundle, BundledTest, LOGS_FOLDER, PLAN_FILE, RECORD_FILE, TESTS_FOLDER, folder_name, zip_writer};
+use super::{Bundle, BundledTest, LOGS_FOLDER, PLAN_FILE, RECORD_FILE, TESTS_FOLDER, find, folder_name, zip_writer};
 use crate::archive::page;
 use crate::{File, FileTree};
 
@@ -24,6 +26,16 @@ pub fn write_zip(bundles: &[Bundle], out: impl Write + Seek + Send) -> io::Resul
     zip_writer::write(plans.chain(tests), out)
 }
 
+/// The same for one run, of which only a few tests are in memory at a time.
+pub fn write_run(
+    plan: File,
+    tests: impl Iterator<Item = io::Result<BundledTest>> + Send,
+    out: impl Write + Seek + Send,
+) -> io::Result<()> {
+    let tests = tests.flat_map(|test| test.map_or_else(|error| vec![Err(error)], |test| members("", &test)));
+    zip_writer::write(std::iter::once(Ok(plan)).chain(tests), out)
+}
+
 fn members(root: &str, test: &BundledTest) -> Vec<io::Result<File>> {
     let Some(record) = &test.record else { return Vec::new() };
     let folder = format!("{root}{TESTS_FOLDER}/{}/", folder_name(&test.planned.name));
@@ -32,43 +44,38 @@ fn members(root: &str, test: &BundledTest) -> Vec<io::Result<File>> {
     std::iter::once(record.map_err(io::Error::from)).chain(files).collect()
 }
 
-/// Writes the HTML elements that make a page a bundle too. They hold every plan and record, and
-/// the files of as many tests as fit in `budget` bytes, those that `is_urgent` picks first. Any
-/// other test keeps its logs if they fit, and its record says that its verdict stands.
-///
-/// Files count at their stored size, so pass bundles that were read from their zip.
-pub fn embed(
-    out: &mut dyn Write,
-    bundles: &[Bundle],
-    is_urgent: impl Fn(&BundledTest) -> bool,
-    budget: u64,
-) -> io::Result<()> {
-    let mut order: Vec<(usize, usize, &BundledTest)> = Vec::new();
-    for (part, bundle) in bundles.iter().enumerate() {
-        order.extend(bundle.tests.iter().enumerate().map(|(index, test)| (part, index, test)));
-    }
-    order.sort_by_key(|(.., test)| !is_urgent(test));
-    // They are copied only if a test has to be cut down.
-    let mut bundles = std::borrow::Cow::Borrowed(bundles);
+/// Writes the HTML elements that make a page a bundle too. They hold every plan and record of `zip`,
+/// and the files of as many tests as fit in `budget` bytes, those whose names `is_urgent` picks first.
+/// Any other test keeps its logs if they fit, and its record says that its verdict stands.
+pub fn embed(out: &mut dyn Write, zip: &Path, is_urgent: impl Fn(&str) -> bool, budget: u64) -> io::Result<()> {
     // Base64 takes four bytes for three.
-    let mut room = budget / 4 * 3;
+    let room = budget / 4 * 3;
+    let whole = fs::File::open(zip)?;
+    if whole.metadata()?.len() <= room {
+        return page::write(out, io::BufReader::new(whole));
+    }
+    let found = FileTree::from_paths(&[zip.to_owned()]).and_then(|tree| find(&tree));
+    let mut bundles = found.map_err(io::Error::other)?.bundles;
+    cut_down(&mut bundles, is_urgent, room);
+    let mut part = io::Cursor::new(Vec::new());
+    write_zip(&bundles, &mut part)?;
+    page::write(out, part.get_ref().as_slice())
+}
+
+/// Files count at their size in the zip.
+fn cut_down(bundles: &mut [Bundle], is_urgent: impl Fn(&str) -> bool, mut room: u64) {
+    let mut tests: Vec<_> = bundles.iter_mut().flat_map(|bundle| &mut bundle.tests).collect();
+    tests.sort_by_key(|test| !is_urgent(&test.planned.name));
     let mut take_room = |files: &[File]| {
         const HEADER_BYTES: u64 = 256;
         let size = files.iter().map(|file| file.data.size() + HEADER_BYTES).sum();
         room.checked_sub(size).inspect(|left| room = *left).is_some()
     };
-    for (part, index, test) in order {
-        if test.record.is_none() || take_room(test.files.files()) {
-            continue;
-        }
-        let test = &mut bundles.to_mut()[part].tests[index];
-        let Some(record) = &mut test.record else { continue };
+    for test in tests {
+        let Some(record) = test.record.as_mut().filter(|_| !take_room(test.files.files())) else { continue };
         let logs = test.files.below(&format!("{LOGS_FOLDER}/"));
         test.files = FileTree::from_files(if take_room(logs) { logs.to_vec() } else { Vec::new() });
         record.files.retain(|file| test.files.get(&file.path).is_some());
         record.outputs_removed = true;
     }
-    let mut zip = io::Cursor::new(Vec::new());
-    write_zip(&bundles, &mut zip)?;
-    page::write(out, zip.get_ref())
 }

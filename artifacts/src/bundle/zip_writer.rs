@@ -13,6 +13,7 @@ use crate::file::Method;
 use crate::{File, SourceReader, limits};
 
 const CHUNK_BYTES: usize = 1 << 20;
+const WRITE_BYTES: usize = 64 * 1024;
 const BATCH_BYTES: usize = 16 * CHUNK_BYTES;
 /// Thousands of small members would each leave their scraps in the heaps of the threads.
 const BATCH_CHUNKS: usize = 256;
@@ -23,7 +24,13 @@ const LEVEL_WITHIN_EXPANSION_LIMIT: u32 = 1;
 
 pub fn write(files: impl Iterator<Item = io::Result<File>> + Send, out: impl Write + Seek + Send) -> io::Result<()> {
     let mut chunks = Chunks { files, reading: None };
-    let mut zip = Zip { out: BufWriter::with_capacity(CHUNK_BYTES, out), offset: 0, entries: Vec::new() };
+    let mut zip = Zip {
+        out: BufWriter::with_capacity(WRITE_BYTES, out),
+        offset: 0,
+        entry: None,
+        directory: Vec::new(),
+        count: 0,
+    };
     let (mut read, mut deflated) = (chunks.batch()?, Vec::new());
     while !read.is_empty() || !deflated.is_empty() {
         let (next_read, next_deflated) = rayon::join(
@@ -203,7 +210,11 @@ impl Entry {
 struct Zip<W: Write> {
     out: BufWriter<W>,
     offset: u64,
-    entries: Vec<Entry>,
+    /// The member that is being written.
+    entry: Option<Entry>,
+    /// The entries of the members before it, and their number.
+    directory: Vec<u8>,
+    count: u64,
 }
 
 impl<W: Write + Seek> Zip<W> {
@@ -214,12 +225,17 @@ impl<W: Write + Seek> Zip<W> {
 
     fn append(&mut self, chunk: Chunk) -> io::Result<()> {
         let is_first = chunk.starts.is_some();
-        self.entries.extend(chunk.starts.map(|entry| Entry { offset: self.offset, ..entry }));
-        let Some(entry) = self.entries.last_mut() else { return Ok(()) };
+        let started = chunk.starts.map(|entry| Entry { offset: self.offset, ..entry });
+        let Some(mut entry) = started.or(self.entry.take()) else { return Ok(()) };
         entry.crc.combine(&chunk.crc);
         entry.size += chunk.size;
         entry.packed += chunk.bytes.len() as u64;
         let (header, header_offset) = (entry.local_header(), entry.offset);
+        if chunk.is_last {
+            self.directory.extend(entry.directory_entry());
+            self.count += 1;
+        }
+        self.entry = Some(entry);
         if is_first {
             self.put(&header)?;
         }
@@ -233,10 +249,8 @@ impl<W: Write + Seek> Zip<W> {
     }
 
     fn finish(mut self) -> io::Result<()> {
-        let (start, count) = (self.offset, self.entries.len() as u64);
-        for entry in std::mem::take(&mut self.entries) {
-            self.put(&entry.directory_entry())?;
-        }
+        let (start, count, directory) = (self.offset, self.count, std::mem::take(&mut self.directory));
+        self.put(&directory)?;
         let (end, size) = (self.offset, self.offset - start);
         if end >= SEE_ZIP64 || count >= 0xffff {
             self.put(b"PK\x06\x06")?;

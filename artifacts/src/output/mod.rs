@@ -3,15 +3,15 @@
 mod test_folder;
 
 use std::fs::{self, TryLockError};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub use test_folder::TestFolder;
 
 use crate::bundle::{
-    self, BUNDLE_FILE, Bundle, FORMAT, JUNIT_FILE, LOCK_FILE, PAGE_FILE, PLAN_FILE, Plan, SUMMARY_FILE, TESTS_FOLDER,
-    UNFINISHED_PREFIX, folder_name,
+    self, BUNDLE_FILE, Bundle, BundledTest, FORMAT, JUNIT_FILE, LOCK_FILE, PAGE_FILE, PLAN_FILE, Plan, PlannedTest,
+    Pool, SUMMARY_FILE, TESTS_FOLDER, UNFINISHED_PREFIX, folder_name,
 };
 use crate::disk::Listing;
 use crate::secrets::Secrets;
@@ -91,16 +91,18 @@ impl OutputFolder {
     /// Clears the earlier run and writes `plan`, after filling in its format, version and run id.
     /// The earlier zip stays until a whole new one replaces it.
     pub fn begin(&mut self, plan: &mut Plan, secrets: &Secrets) -> Result<(), WriteError> {
+        let run_id = new_run_id();
+        (plan.format, plan.run_id) = (FORMAT, run_id.clone());
+        plan.tracevet_version = env!("CARGO_PKG_VERSION").to_owned();
+        mask(plan, secrets).map_err(at(&self.path))?;
+
         let earlier = self.planned_folders();
         let wanted = plan.tests.iter().map(|test| self.test_path(&test.name));
         refuse_existing(wanted.filter(|path| !earlier.contains(path)))?;
         REPORT_FILES.iter().try_for_each(|name| remove(&self.path.join(name)))?;
         earlier.iter().try_for_each(|path| remove(path))?;
 
-        self.run_id = new_run_id();
-        (plan.format, plan.run_id) = (FORMAT, self.run_id.clone());
-        plan.tracevet_version = env!("CARGO_PKG_VERSION").to_owned();
-        *plan = secrets.mask_fields(plan).map_err(at(&self.path))?;
+        self.run_id = run_id;
         self.write_plan(plan)
     }
 
@@ -113,7 +115,7 @@ impl OutputFolder {
     }
 
     fn stored_plan(&self) -> Option<Plan> {
-        serde_json::from_slice(&fs::read(self.path.join(PLAN_FILE)).ok()?).ok()
+        serde_json::from_reader(BufReader::new(fs::File::open(self.path.join(PLAN_FILE)).ok()?)).ok()
     }
 
     /// All that we may remove below `tests`.
@@ -135,23 +137,30 @@ impl OutputFolder {
         write_buffered(&self.path.join(name), write)
     }
 
-    /// The unpacked run, as far as it has got.
-    pub fn read(&self) -> Result<Vec<Bundle>, WriteError> {
-        let (plan, tests) = (self.path.join(PLAN_FILE), self.path.join(TESTS_FOLDER));
-        let mut listing = Listing::default();
-        listing.files.push(File::on_disk(PLAN_FILE, &plan).map_err(at(&plan))?);
-        if exists(&tests) {
-            listing.add_folder(&tests, TESTS_FOLDER, None)?;
+    /// A test of the run that was begun here, as far as it has got.
+    pub fn read_test(&self, planned: &PlannedTest) -> Result<BundledTest, OpenError> {
+        let (path, mut listing) = (self.test_path(&planned.name), Listing::default());
+        if exists(&path) {
+            listing.add_folder(&path, &format!("{TESTS_FOLDER}/{}", folder_name(&planned.name)), None)?;
         }
-        Ok(bundle::find(&FileTree::from_files(listing.files))?.bundles)
+        let plan = Plan { run_id: self.run_id.clone(), tests: vec![planned.clone()], ..Plan::default() };
+        Ok(bundle::read_tests(&FileTree::from_files(listing.files), "", &plan).pop().unwrap_or_default())
     }
 
-    /// Writes `bundles` as `bundle.zip` and returns them as read from it. Another run that lies
-    /// unpacked in the folder is then removed, since it would hide the zip.
-    pub fn write_zip(&self, given: impl AsRef<[Bundle]>) -> Result<Vec<Bundle>, WriteError> {
-        let bundles = given.as_ref();
-        let write = |file: &fs::File| bundle::write_zip(bundles, file).and_then(|()| file.sync_data());
-        write_atomically(&self.path.join(BUNDLE_FILE), write)?;
+    /// Writes the run that was begun here with `plan` as `bundle.zip`.
+    pub fn zip_run(&self, plan: &Plan) -> Result<(), WriteError> {
+        let tests = plan.tests.iter().map(|planned| self.read_test(planned).map_err(io::Error::other));
+        self.replace_zip(|file| bundle::write_run(File::on_disk(PLAN_FILE, &self.path.join(PLAN_FILE))?, tests, file))
+    }
+
+    fn replace_zip(&self, write: impl FnOnce(&fs::File) -> io::Result<()>) -> Result<(), WriteError> {
+        write_atomically(&self.zip_path(), |file| write(file).and_then(|()| file.sync_data()))
+    }
+
+    /// Writes `bundles` as `bundle.zip`. Another run that lies unpacked in the folder is then
+    /// removed, since it would hide the zip.
+    pub fn write_zip(&self, bundles: &[Bundle]) -> Result<(), WriteError> {
+        self.replace_zip(|file| bundle::write_zip(bundles, file))?;
         match (self.stored_plan(), bundles) {
             (None, _) => {}
             (Some(stored), [only]) if stored == only.plan => {}
@@ -161,14 +170,27 @@ impl OutputFolder {
                 remove(&self.path.join(PLAN_FILE))?;
             }
         }
-        // Bundles that were handed over make room for their copies.
-        drop(given);
-        Ok(bundle::find(&self.open_zip()?)?.bundles)
+        Ok(())
+    }
+
+    pub fn zip_path(&self) -> PathBuf {
+        self.path.join(BUNDLE_FILE)
     }
 
     pub fn open_zip(&self) -> Result<FileTree, OpenError> {
-        FileTree::from_paths(&[self.path.join(BUNDLE_FILE)])
+        FileTree::from_paths(&[self.zip_path()])
     }
+}
+
+/// A test at a time, since masking makes a copy that is many times the size.
+fn mask(plan: &mut Plan, secrets: &Secrets) -> io::Result<()> {
+    let (mut tests, mut rules) = (std::mem::take(&mut plan.tests), Pool::default());
+    for test in &mut tests {
+        *test = secrets.mask_fields(test)?;
+        rules.share(&mut test.rules);
+    }
+    *plan = Plan { tests, ..secrets.mask_fields(plan)? };
+    Ok(())
 }
 
 fn new_run_id() -> String {

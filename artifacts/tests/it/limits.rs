@@ -86,7 +86,7 @@ fn our_own_zip_stays_within_the_expansion_limit_and_suits_unzip() {
     folder.begin(&mut plan, &Secrets::default()).unwrap();
     let (zeros, mixed) = (vec![0; 4 << 20], noise(70_000, 1).repeat(40));
     finish_test(&folder, &plan.tests[0], &[("zeros", &zeros), ("mixed", &mixed)]);
-    folder.write_zip(folder.read().unwrap()).unwrap();
+    folder.zip_run(&plan).unwrap();
 
     shell(scratch.path(), "unzip -tq bundle.zip; zipinfo -l bundle.zip '*zeros' | awk '{ exit $4 / $6 > 200 }'");
     assert!(intact_tests(&find(scratch.path().join("bundle.zip")))["large"]["output/mixed"] == mixed);

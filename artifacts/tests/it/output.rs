@@ -58,7 +58,7 @@ fn a_zip_that_cannot_be_finished_leaves_the_earlier_one() {
     shell(run.path(), "cp -r out again");
     let out = run.path().join("again");
     let folder = OutputFolder::open(&out).unwrap();
-    let bundles = folder.read().unwrap();
+    let bundles = find(&out).bundles;
     fs::remove_file(out.join("tests/三/logs/run.log")).unwrap();
 
     assert!(folder.write_zip(&bundles).is_err());
@@ -78,7 +78,8 @@ fn a_test_name_cannot_lead_out_of_the_folder() {
 fn several_runs_join_in_one_zip() {
     let (runs, scratch) = ([finished_run(), finished_run()], tempfile::tempdir().unwrap());
     let bundles: Vec<_> = runs.iter().flat_map(|run| find(run.path().join("out/bundle.zip")).bundles).collect();
-    let joined = OutputFolder::open(scratch.path()).unwrap().write_zip(&bundles).unwrap();
+    OutputFolder::open(scratch.path()).unwrap().write_zip(&bundles).unwrap();
+    let joined = find(scratch.path()).bundles;
 
     assert_eq!(joined.iter().map(|bundle| &bundle.plan).collect::<Vec<_>>(), [&bundles[0].plan, &bundles[1].plan]);
     assert_eq!(intact_tests(&find(scratch.path())).len(), TESTS.len());

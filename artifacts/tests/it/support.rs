@@ -45,10 +45,10 @@ pub fn finished_run() -> TempDir {
         let trace = noise(3000, seed as u64);
         finish_test(&folder, planned, &[("rank 0/tracé.bin", &trace), ("empty", b""), ("kept.zip", b"PK\x03\x04")]);
     }
-    let bundles = folder.write_zip(folder.read().unwrap()).unwrap();
+    folder.zip_run(&plan).unwrap();
     let page = |out: &mut dyn std::io::Write| {
         writeln!(out, "<!doctype html><p>summary</p>")?;
-        bundle::embed(out, &bundles, |_| false, bundle::PAGE_BUDGET_BYTES)
+        bundle::embed(out, &folder.zip_path(), |_| false, bundle::PAGE_BUDGET_BYTES)
     };
     folder.write_file(bundle::PAGE_FILE, page).unwrap();
     folder.write_file(bundle::JUNIT_FILE, |out| out.write_all(b"<testsuites/>")).unwrap();

@@ -114,9 +114,8 @@ fn a_packed_database_gets_a_path_for_as_long_as_it_is_held() {
 #[test]
 fn a_page_over_its_budget_keeps_the_urgent_test_and_every_record() {
     let run = finished_run();
-    let bundles = find(run.path().join("out/bundle.zip")).bundles;
     let mut page = b"<!DOCTYPE html>".to_vec();
-    bundle::embed(&mut page, &bundles, |test| test.planned.name == TESTS[2], 7000).unwrap();
+    bundle::embed(&mut page, &run.path().join("out/bundle.zip"), |name| name == TESTS[2], 7000).unwrap();
 
     let found = find_in_bytes(&page).unwrap();
     let describe = |test: &BundledTest| (test.record.as_ref().unwrap().outputs_removed, test.files.files().len());

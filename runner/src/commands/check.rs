@@ -119,7 +119,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             if let Some(good) = &baseline {
                 explain(&mut report, &artifact, good);
             }
-            output::finish(&report, None, args.report)
+            output::finish(&report.into(), None, args.report)
         }
     }
 }
@@ -142,9 +142,9 @@ pub fn check_into(
 ) -> anyhow::Result<Exit> {
     let tree = FileTree::from_paths_except(paths, Some(out))?;
     let folder = OutputFolder::open(out)?;
-    let (mut report, bundles) = repack(&tree, options, shards, &folder)?;
+    let mut report = repack(&tree, options, shards, &folder)?;
     if let Some(good) = baseline {
         explain(&mut report, &Artifact::open(folder.open_zip()?, &Options::default())?, good);
     }
-    output::finish(&report, Some(Artifacts::OfZip(&folder, bundles)), args)
+    output::finish(&report.into(), Some(Artifacts::OfZip(&folder)), args)
 }

@@ -68,7 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Some(path) => {
             let suite = Suite::read(&path)?;
             let schedule = Schedule::new(&suite, &Filter::default(), &Policy::default(), Path::new(DEFAULT_OUT))?;
-            Findings::of(&suite.host, &suite.profilers, forecasts(&schedule))
+            Findings::of(&suite.host, &suite.profilers, forecasts(&schedule)?)
         }
         None => {
             let (mut host, here) = (Host::new()?, Origin::of_text(String::new(), String::new(), ".".into()));
@@ -85,20 +85,23 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn forecasts(schedule: &Schedule) -> Vec<Forecast> {
+fn forecasts(schedule: &Schedule) -> io::Result<Vec<Forecast>> {
     let mut forecasts: Vec<Forecast> = Vec::new();
     let mut stopped = BTreeSet::new();
     for (test, task) in schedule.plan.tests.iter().zip(&schedule.tasks) {
+        let setup = task.setup.get()?;
         let lack = task.needs.iter().find(|name| stopped.contains(name));
-        let (would, reason) = match (task.obstacle(), lack) {
-            (Some(reason), _) => (if task.record.skipped.is_some() { "skip" } else { "fail" }, Some(reason.to_owned())),
+        let (would, reason) = match (setup.obstacle(), lack) {
+            (Some(reason), _) => {
+                (if setup.record.skipped.is_some() { "skip" } else { "fail" }, Some(reason.to_owned()))
+            }
             (None, Some(name)) => ("skip", Some(format!("it needs {name}"))),
             (None, None) => ("run", None),
         };
         stopped.extend(reason.is_some().then_some(&test.name));
         forecasts.push(Forecast { name: test.name.clone(), would, reason });
     }
-    forecasts
+    Ok(forecasts)
 }
 
 fn readiness(profiler: &Profiler, mode: &profiler::Mode, host: &Host) -> Result<BTreeSet<String>, Unresolved> {

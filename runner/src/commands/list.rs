@@ -26,18 +26,19 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let suite = Suite::read(&args.suite)?;
-    let Schedule { plan, tasks } = Schedule::new(&suite, &args.filter, &Policy::default(), Path::new(DEFAULT_OUT))?;
+    let Schedule { plan, tasks, .. } = Schedule::new(&suite, &args.filter, &Policy::default(), Path::new(DEFAULT_OUT))?;
     if args.json {
         let tests = plan.tests.iter().zip(&tasks).map(|(test, task)| {
-            let procs = task.record.launch.as_ref().map_or(1, |launch| launch.procs);
-            json!({
+            let setup = task.setup.get()?;
+            let procs = setup.record.launch.as_ref().map_or(1, |launch| launch.procs);
+            anyhow::Ok(json!({
                 "name": test.name, "case": test.case, "mode": test.mode, "profiler": test.profiler, "tags": test.tags,
-                "timeout_s": task.job.timeout.as_secs_f64(), "procs": procs,
+                "timeout_s": setup.job.timeout.as_secs_f64(), "procs": procs,
                 "needs": task.needs, "resources": task.resources, "alone": task.alone,
-                "quarantined": test.quarantined, "skip_reason": task.record.skipped,
-            })
+                "quarantined": test.quarantined, "skip_reason": setup.record.skipped,
+            }))
         });
-        output::print_data(&format!("{:#}\n", json!({ "tests": tests.collect::<Vec<_>>() })))?;
+        output::print_data(&format!("{:#}\n", json!({ "tests": tests.collect::<anyhow::Result<Vec<_>>>()? })))?;
     } else {
         output::print(&plan.tests.iter().map(|test| inert(&test.name) + "\n").collect::<String>())?;
     }

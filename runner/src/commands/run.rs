@@ -9,13 +9,13 @@ use anyhow::Context;
 use serde_json::json;
 use tracevet_analyzer::report::Report;
 use tracevet_artifacts::output::{OutputFolder, WriteError};
-use tracevet_artifacts::secrets::Secrets;
 
 use crate::document::Origin;
 use crate::exit::Exit;
 use crate::output::style::{FAINT, NAME, WARN, inert};
 use crate::output::{self, Artifacts, ReportArgs};
-use crate::plan::{Policy, Schedule, Task};
+use crate::plan::{Policy, Schedule, Setup};
+use crate::run::Ended;
 use crate::suite::{self, Filter, Launcher, Suite};
 
 pub const DEFAULT_OUT: &str = "tracevet-out";
@@ -93,11 +93,11 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         let why =
             if args.filter.is_rerun() { "none of the chosen tests had failed" } else { "no test fits the filters" };
         output::Progress::start("Running", 0).note(&format!("{why}, so {} is left as it was", args.out.display()));
-        return output::finish(&Report::new(Vec::new(), Vec::new(), Vec::new()), None, args.report);
+        return output::finish(&Report::new(Vec::new(), Vec::new(), Vec::new()).into(), None, args.report);
     }
     let mut folder = open_when_free(&args.out)?;
-    let (report, error) = crate::run::run(schedule, &mut folder, args.jobs)?;
-    let exit = output::finish(&report, (!args.unpacked).then_some(Artifacts::OfRun(&folder)), args.report);
+    let Ended { plan, results, error } = crate::run::run(schedule, &mut folder, args.jobs)?;
+    let exit = output::finish(&results, (!args.unpacked).then_some(Artifacts::OfRun(&folder, &plan)), args.report);
     error.map_or(exit, Err)
 }
 
@@ -139,28 +139,29 @@ impl Single {
 }
 
 fn show(schedule: &Schedule, as_json: bool) -> anyhow::Result<()> {
-    let commands = |task: &Task| {
-        let steps = task.job.background.iter().map(|background| &background.step).chain(&task.job.steps);
+    let commands = |setup: &Setup| {
+        let steps = setup.job.background.iter().map(|background| &background.step).chain(&setup.job.steps);
         steps.map(|step| step.command.clone()).collect::<Vec<_>>()
     };
-    let secrets = Secrets::from_environment();
     let mut tests = Vec::new();
     for (test, task) in schedule.plan.tests.iter().zip(&schedule.tasks) {
-        let (commands, variables) = secrets.mask_fields(&(commands(task), task.record.environment.clone()))?;
-        tests.push((&test.name, task, commands, variables));
+        let setup = task.setup.get()?;
+        let (commands, variables) =
+            schedule.secrets.mask_fields(&(commands(&setup), setup.record.environment.clone()))?;
+        tests.push((&test.name, setup, commands, variables));
     }
     if as_json {
-        let tests = tests.iter().map(|(name, task, commands, variables)| {
-            json!({ "name": name, "commands": commands, "working_directory": task.job.working_directory.to_string_lossy(),
-                "environment": variables, "withheld": task.record.withheld, "obstacle": task.obstacle() })
+        let tests = tests.iter().map(|(name, setup, commands, variables)| {
+            json!({ "name": name, "commands": commands, "working_directory": setup.job.working_directory.to_string_lossy(),
+                "environment": variables, "withheld": setup.record.withheld, "obstacle": setup.obstacle() })
         });
         return output::print_data(&format!("{:#}\n", json!({ "tests": tests.collect::<Vec<_>>() })));
     }
     let quoted = |word: &String| inert(&shlex::try_quote(word).unwrap_or(word.into()));
     output::to_stdout(|out: &mut dyn Write| {
-        for (name, task, commands, variables) in &tests {
+        for (name, setup, commands, variables) in &tests {
             writeln!(out, "{NAME}{}{NAME:#}", inert(name))?;
-            if let Some(obstacle) = task.obstacle() {
+            if let Some(obstacle) = setup.obstacle() {
                 writeln!(out, "  {WARN}will not run:{WARN:#} {}", inert(obstacle))?;
             }
             for variable in variables {

@@ -64,19 +64,31 @@ pub fn some_of(names: impl ExactSizeIterator<Item = impl AsRef<str>>) -> String 
 /// One check's verdict on its first file, standing for the same verdict on others, such as a thousand ranks.
 pub struct Finding<'a> {
     pub check: &'a CheckReport,
+    /// How many others it stands for, and those of them that are at hand.
+    more: usize,
     others: Vec<&'a CheckReport>,
 }
 
 /// One labelled fact about a failure. The text may have several lines.
 pub type Detail = (&'static str, String);
 
+/// Equal for the verdicts that one finding stands for.
+pub type Likeness = (String, String, Outcome, Option<String>, Option<String>);
+
+pub fn likeness(check: &CheckReport) -> Likeness {
+    // Verdicts with no file differ only in their words, so those stay apart.
+    let words = check.file.is_none().then(|| check.message.clone());
+    (check.id.clone(), check.name.clone(), check.outcome, check.waived.clone(), words)
+}
+
 impl<'a> Finding<'a> {
     pub fn all(checks: impl IntoIterator<Item = &'a CheckReport>) -> Vec<Self> {
-        // Verdicts with no file differ only in their words, so those stay apart.
-        let key = |&check: &&'a CheckReport| {
-            (&check.id, &check.name, check.outcome, &check.waived, check.file.is_none().then_some(&check.message))
-        };
-        grouped(checks, key).into_iter().map(|mut checks| Self { check: checks.remove(0), others: checks }).collect()
+        let finding = |mut checks: Vec<_>| Self { check: checks.remove(0), more: checks.len(), others: checks };
+        grouped(checks, |check| likeness(check)).into_iter().map(finding).collect()
+    }
+
+    pub fn standing_for(check: &'a CheckReport, more: usize) -> Self {
+        Self { check, more, others: Vec::new() }
     }
 
     /// The failures that the test's diagnosis explains, and then the rest.
@@ -92,13 +104,6 @@ impl<'a> Finding<'a> {
             Self::all(checks.filter(|&(check, &flag)| check.outcome.is_failure() && flag == wanted).map(|pair| pair.0))
         };
         (failures(true), failures(false))
-    }
-
-    /// What has `outcome` anywhere in the report, each check once.
-    pub fn across(report: &'a Report, outcome: Outcome) -> Vec<Self> {
-        let ran = report.tests.iter().filter(|test| test.skip_reason.is_none());
-        let checks = report.checks.iter().chain(ran.flat_map(|test| &test.checks));
-        Self::all(checks.filter(|check| check.outcome == outcome))
     }
 
     /// A rule's id, or an expectation's kind and name. A rule's title would read as the opposite of its failure.
@@ -122,7 +127,7 @@ impl<'a> Finding<'a> {
         if !check.message.is_empty() {
             text += &format!(" — {}", check.message);
         }
-        match (&check.file, self.others.len() as u64) {
+        match (&check.file, self.more as u64) {
             (None, _) => {}
             (Some(file), 0) => text += &format!(" ({file})"),
             (Some(file), more) => text += &format!(" ({file} and {})", counted(more, "more file")),
@@ -147,8 +152,8 @@ impl<'a> Finding<'a> {
         }
         let also = |other: &&CheckReport| format!("{}: {}", other.file.as_deref().unwrap_or_default(), other.message);
         details.extend(self.others.iter().take(NAMES_SHOWN).map(|other| ("also in", also(other))));
-        if self.others.len() > NAMES_SHOWN {
-            details.push(("", format!("and {}", counted((self.others.len() - NAMES_SHOWN) as u64, "more file"))));
+        if self.more > NAMES_SHOWN {
+            details.push(("", format!("and {}", counted((self.more - NAMES_SHOWN) as u64, "more file"))));
         }
         details.extend(check.cause.clone().map(|cause| ("why", cause)));
         details.extend(check.remedy.clone().map(|remedy| ("remedy", remedy)));

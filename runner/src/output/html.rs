@@ -1,7 +1,8 @@
 //! The viewer, empty or as `report.html`.
 
 use std::collections::HashSet;
-use std::io::Write;
+use std::io::{BufWriter, IntoInnerError, Write};
+use std::path::Path;
 
 use anyhow::Context;
 use base64::prelude::BASE64_STANDARD;
@@ -11,10 +12,10 @@ use flate2::write::GzEncoder;
 use html_escape::encode_text;
 use tracevet_analyzer::report::{Report, Status};
 use tracevet_analyzer::text::counted;
-use tracevet_artifacts::bundle::{self, Bundle};
+use tracevet_artifacts::bundle;
 
 use super::findings::{self, Detail};
-use super::terminal;
+use super::{Results, terminal};
 
 const VIEWER: &str = include_str!(concat!(env!("OUT_DIR"), "/viewer.html"));
 const SUMMARY_MARKER: &str = "<!--tracevet:summary-->";
@@ -28,26 +29,29 @@ pub fn write_viewer(out: &mut dyn Write) -> anyhow::Result<()> {
     Ok(out.write_all(VIEWER.as_bytes())?)
 }
 
-/// The viewer with a summary that needs no script, the report, and as much of `bundles` as fits.
-pub fn write_report(out: &mut dyn Write, report: &Report, bundles: &[Bundle]) -> anyhow::Result<()> {
+/// The viewer with a summary that needs no script, the report, and as much of the bundle `zip` as fits.
+pub fn write_report(out: &mut dyn Write, results: &Results, zip: &Path) -> anyhow::Result<()> {
+    let report = &results.outline;
     let wrong_page = "this build embeds a page that is not the viewer; rebuild without TRACEVET_VIEWER";
     let (head, rest) = VIEWER.split_once(SUMMARY_MARKER).context(wrong_page)?;
     let (code, tail) = rest.split_once(BUNDLE_MARKER).context(wrong_page)?;
     out.write_all(head.as_bytes())?;
     out.write_all(summary(report).as_bytes())?;
-    write_stored(out, report)?;
+    write_stored(out, results)?;
     out.write_all(code.as_bytes())?;
     let failed = report.tests.iter().filter(|test| test.outcome == Status::Fail);
-    let failed: HashSet<_> = failed.map(|test| &test.name).collect();
-    bundle::embed(&mut *out, bundles, |test| failed.contains(&test.planned.name), bundle::PAGE_BUDGET_BYTES)?;
+    let failed: HashSet<_> = failed.map(|test| test.name.as_str()).collect();
+    bundle::embed(&mut *out, zip, |name| failed.contains(name), bundle::PAGE_BUDGET_BYTES)?;
     Ok(out.write_all(tail.as_bytes())?)
 }
 
 /// Packed, so that no text in it can end the element.
-fn write_stored(out: &mut dyn Write, report: &Report) -> anyhow::Result<()> {
+fn write_stored(out: &mut dyn Write, results: &Results) -> anyhow::Result<()> {
     out.write_all(b"<script type=\"text/plain\" id=\"tracevet-report\">")?;
     let mut packer = GzEncoder::new(EncoderWriter::new(out, &BASE64_STANDARD), Compression::fast());
-    packer.write_all(&serde_json::to_vec(report)?)?;
+    let mut json = BufWriter::new(&mut packer);
+    serde_json::to_writer(&mut json, results)?;
+    json.into_inner().map_err(IntoInnerError::into_error)?;
     Ok(packer.finish()?.finish()?.write_all(b"</script>")?)
 }
 

@@ -4,8 +4,10 @@ use indexmap::{IndexMap, IndexSet};
 use tracevet_analyzer::report::{Report, Status, TestReport};
 use tracevet_analyzer::text::counted;
 use tracevet_analyzer::verdict::Outcome;
+use tracevet_artifacts::bundle::PAGE_FILE;
 
-use super::findings::{self, Detail, Finding};
+use super::findings::{self, Detail};
+use super::remarks::Remarks;
 use super::style::inert;
 use super::terminal;
 
@@ -14,7 +16,7 @@ const MAX_BYTES: usize = 60_000;
 const TESTS_PER_CAUSE: usize = 10;
 const MATRIX_ROWS: usize = 100;
 
-pub fn render(report: &Report) -> String {
+pub fn render(report: &Report, remarks: &Remarks) -> String {
     let verdict = match report.outcome {
         Status::Pass => "✅ tracevet passed",
         Status::Fail => "❌ tracevet failed",
@@ -26,7 +28,7 @@ pub fn render(report: &Report) -> String {
     let causes = findings::failures_by_cause(report);
     let blocks = outside.chain(causes.iter().flat_map(|tests| failures(tests))).chain([matrix(report)]);
     let mut is_cut = false;
-    for block in blocks.chain(remarks(report)) {
+    for block in blocks.chain(remark_lines(report, remarks)) {
         if page.len() + block.len() > MAX_BYTES {
             is_cut = true;
         } else {
@@ -98,11 +100,9 @@ fn cell(test: &TestReport) -> &'static str {
     }
 }
 
-fn remarks(report: &Report) -> Vec<String> {
-    let mut lines = Vec::new();
-    for (outcome, label) in [(Outcome::Warn, "Warning"), (Outcome::NotChecked, "Not checked")] {
-        lines.extend(Finding::across(report, outcome).iter().map(|finding| (label, finding.brief())));
-    }
+fn remark_lines(report: &Report, remarks: &Remarks) -> Vec<String> {
+    let mut lines: Vec<_> = remarks.with(Outcome::Warn).map(|finding| ("Warning", finding.brief())).collect();
+    lines.extend(remarks.unchecked_in_brief(PAGE_FILE).into_iter().map(|line| ("Not checked", line)));
     let skips = findings::skips_by_reason(report);
     lines.extend(skips.iter().map(|(reason, names)| ("Skipped", format!("{names}: {reason}"))));
     let unknown = findings::unrecognised(report);

@@ -7,6 +7,8 @@ pub mod html;
 mod junit;
 mod markdown;
 mod progress;
+mod remarks;
+mod results;
 pub mod rows;
 pub mod style;
 mod terminal;
@@ -14,11 +16,11 @@ mod terminal;
 use std::io::{self, BufWriter, Write};
 
 use anyhow::Context;
-use tracevet_analyzer::report::Report;
 
 pub use files::Artifacts;
 pub use findings::{describe, some_of};
 pub use progress::Progress;
+pub use results::{Collector, Results};
 
 use crate::exit::Exit;
 use style::{WARN, inert};
@@ -35,18 +37,21 @@ pub struct ReportArgs {
 }
 
 /// Writes the artifacts, prints the report and gives its exit code.
-pub fn finish(report: &Report, artifacts: Option<Artifacts<'_>>, args: ReportArgs) -> anyhow::Result<Exit> {
+pub fn finish(results: &Results, artifacts: Option<Artifacts<'_>>, args: ReportArgs) -> anyhow::Result<Exit> {
+    let (report, remarks) = (&results.outline, remarks::Remarks::of(results, args.verbose)?);
     // The verdicts are worth printing even when the disk is full.
-    let page = artifacts.map(|artifacts| artifacts.write(report)).transpose();
+    let page = artifacts.map(|artifacts| artifacts.write(results, &remarks)).transpose();
     let text = |out: &mut dyn Write| {
         if github::is_host() {
             github::annotate(out, report)?;
         }
-        terminal::write(out, report, page.as_ref().ok().and_then(Option::as_deref), args.verbose)
+        terminal::write(out, report, &remarks, page.as_ref().ok().and_then(Option::as_deref), args.verbose)
     };
     if args.json {
         let _: io::Result<()> = text(&mut BufWriter::new(anstream::stderr().lock()));
-        print_data(&report.to_json())?;
+        data_to_stdout(|out| {
+            serde_json::to_writer_pretty(&mut *out, results).map_err(Into::into).and_then(|()| writeln!(out))
+        })?;
     } else {
         to_stdout(text)?;
     }

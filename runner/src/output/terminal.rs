@@ -9,6 +9,7 @@ use tracevet_analyzer::text::counted;
 use tracevet_analyzer::verdict::Outcome;
 
 use super::findings::{self, Detail, Finding};
+use super::remarks::Remarks;
 use super::style::{FAIL, FAINT, NAME, PASS, STRONG, WARN, inert, inert_lines};
 
 /// How many tests with one cause are shown in full. The rest get a line each.
@@ -33,7 +34,13 @@ pub fn status_line(test: &TestReport) -> String {
 }
 
 /// `page` is the `report.html` that was written, if any.
-pub fn write(out: &mut dyn Write, report: &Report, page: Option<&Path>, verbose: bool) -> io::Result<()> {
+pub fn write(
+    out: &mut dyn Write,
+    report: &Report,
+    remarks: &Remarks,
+    page: Option<&Path>,
+    verbose: bool,
+) -> io::Result<()> {
     let outside = findings::outside_tests(report);
     if !outside.is_empty() {
         heading(out, "Outside any test")?;
@@ -43,7 +50,7 @@ pub fn write(out: &mut dyn Write, report: &Report, page: Option<&Path>, verbose:
         write_failures(out, &tests, verbose)?;
     }
     writeln!(out, "{FAINT}{}{FAINT:#}", "─".repeat(12))?;
-    write_remarks(out, report, verbose)?;
+    write_remarks(out, report, remarks, verbose)?;
     write_summary(out, report, page)
 }
 
@@ -99,23 +106,20 @@ fn labelled(out: &mut dyn Write, label: &str, style: Style, text: &str) -> io::R
     writeln!(out, "{style}{label:>12}{style:#} {}", inert(text))
 }
 
-fn write_remarks(out: &mut dyn Write, report: &Report, verbose: bool) -> io::Result<()> {
-    if verbose {
-        for finding in Finding::across(report, Outcome::Pass) {
-            labelled(out, "Passed", PASS, &finding.brief())?;
-        }
+fn write_remarks(out: &mut dyn Write, report: &Report, remarks: &Remarks, verbose: bool) -> io::Result<()> {
+    for finding in remarks.with(Outcome::Pass) {
+        labelled(out, "Passed", PASS, &finding.brief())?;
     }
-    for finding in Finding::across(report, Outcome::Warn) {
+    for finding in remarks.with(Outcome::Warn) {
         labelled(out, if finding.check.waived.is_some() { "Waived" } else { "Warning" }, WARN, &finding.brief())?;
     }
-    let unchecked = Finding::across(report, Outcome::NotChecked);
-    let (folded, shown): (Vec<_>, Vec<_>) = unchecked.iter().partition(|finding| !verbose && finding.is_health_rule());
-    for finding in shown {
-        labelled(out, "Not checked", FAINT, &finding.brief())?;
-    }
-    if !folded.is_empty() {
-        let rules = counted(folded.len() as u64, "health rule");
-        labelled(out, "Not checked", FAINT, &format!("{rules} had nothing to judge; --verbose says why"))?;
+    let unchecked = if verbose {
+        remarks.with(Outcome::NotChecked).map(|finding| finding.brief()).collect()
+    } else {
+        remarks.unchecked_in_brief("--verbose")
+    };
+    for line in unchecked {
+        labelled(out, "Not checked", FAINT, &line)?;
     }
     for (reason, names) in findings::skips_by_reason(report) {
         labelled(out, "Skipped", WARN, &format!("{names}: {reason}"))?;

@@ -93,8 +93,7 @@ pub fn waivers(scope: &Scope<'_>) -> anyhow::Result<Vec<Waiver>> {
     for ((index, waiver), origin) in scope.test.all(|layer| layer.allow.iter().enumerate()) {
         let mut waiver = waiver.clone();
         let is_for_this_test = settle(&mut waiver.when, &origin.at("allow").at(index), scope)?;
-        if is_for_this_test && scope.host.satisfies(&waiver.when.take().unwrap_or_default(), &scope.test.params).is_ok()
-        {
+        if is_for_this_test && scope.host.satisfies(&waiver.when.take().unwrap_or_default(), &scope.params).is_ok() {
             waivers.push(waiver);
         }
     }
@@ -106,13 +105,12 @@ pub fn waivers(scope: &Scope<'_>) -> anyhow::Result<Vec<Waiver>> {
 fn settle(when: &mut Option<When>, origin: &Origin, scope: &Scope<'_>) -> anyhow::Result<bool> {
     let Some(condition) = when.take() else { return Ok(true) };
     validate_condition(&condition, &origin.at("when"), scope.test, scope.host)?;
-    let (of_test, of_host): (When, When) =
-        condition.into_iter().partition(|(name, _)| scope.test.params.contains_key(name));
+    let (of_test, of_host): (When, When) = condition.into_iter().partition(|(name, _)| scope.params.contains_key(name));
     for name in of_host.keys() {
         scope.host.fact(name);
     }
     *when = Some(of_host).filter(|condition| !condition.is_empty());
-    Ok(scope.host.satisfies(&of_test, &scope.test.params).is_ok())
+    Ok(scope.host.satisfies(&of_test, &scope.params).is_ok())
 }
 
 struct Filler<'a> {

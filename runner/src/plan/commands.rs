@@ -72,7 +72,7 @@ pub fn steps(
     let mut templates: Vec<&PhaseTemplate> = Vec::new();
     for template in &mode.phase {
         validate_condition(&template.when, &origin, test, scope.host)?;
-        templates.extend(scope.host.satisfies(&template.when, &test.params).is_ok().then_some(template));
+        templates.extend(scope.host.satisfies(&template.when, &scope.params).is_ok().then_some(template));
     }
     let names: BTreeSet<_> = templates.iter().map(|template| &template.name).collect();
     if templates.iter().all(|template| template.helper) || names.len() < templates.len() {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use tracevet_artifacts::bundle::Variable;
 
@@ -94,10 +93,10 @@ impl Environment {
     }
 
     /// The changes to the runner's own environment, but for the variables in `apart`.
-    pub fn changes(&self, apart: &[&Variable]) -> Vec<Arc<(String, Option<String>)>> {
+    pub fn changes(&self, apart: &[&Variable]) -> Vec<(String, Option<String>)> {
         let set = self.variables.values().filter(|variable| variable.layer != "shell" && !apart.contains(variable));
         let removed = self.withheld.iter().chain(&self.ignored).map(|name| (name.clone(), None));
-        set.map(|variable| (variable.name.clone(), Some(variable.value.clone()))).chain(removed).map(Arc::new).collect()
+        set.map(|variable| (variable.name.clone(), Some(variable.value.clone()))).chain(removed).collect()
     }
 }
 

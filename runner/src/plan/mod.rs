@@ -14,10 +14,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
 use tracevet_analyzer::rules::{Glob, Regex, Rules};
 use tracevet_analyzer::run_checks::{ExpectedFailure, RANK, RunRules};
 use tracevet_analyzer::settings::switch;
 use tracevet_artifacts::bundle::{self, Exit, Phase, Plan, PlannedTest, Pool, Record};
+use tracevet_artifacts::secrets::Secrets;
 
 use self::checks::Checks;
 use self::commands::Arguments;
@@ -27,6 +29,7 @@ use self::scope::Scope;
 use crate::host::{shell_variable, target_archs};
 use crate::process::Job;
 use crate::profiler::Mode;
+use crate::spool::{Spool, Spooled};
 use crate::suite::{Content, Filter, Suite, Test};
 use crate::template::Unresolved;
 use crate::values::Period;
@@ -54,20 +57,26 @@ pub struct Policy {
     share_gpus: bool,
 }
 
-/// One test, ready to run.
-pub struct Task {
+/// What a test needs only while it runs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Setup {
     pub job: Job,
     /// What is known before it runs. A test that is skipped, or has no target, is complete with this.
     pub record: Record,
     /// The files to write first.
     pub written: Vec<(PathBuf, String)>,
+}
+
+/// One test, ready to run.
+pub struct Task {
+    pub setup: Spooled<Setup>,
     /// The names of the tests that must pass first.
     pub needs: Vec<String>,
     pub baseline: Option<String>,
     pub resources: Vec<String>,
     pub alone: bool,
     pub retries: u32,
-    pub watchdog: Option<Regex>,
+    pub watchdog: Option<Arc<Regex>>,
     /// `Some` if its outputs are deleted once it has passed, with the globs of those that stay.
     pub preserve: Option<Vec<Glob>>,
 }
@@ -76,9 +85,11 @@ pub struct Task {
 pub struct Schedule {
     pub plan: Plan,
     pub tasks: Vec<Task>,
+    /// The credentials of the shell and of the suite.
+    pub secrets: Secrets,
 }
 
-impl Task {
+impl Setup {
     /// Why it will not start.
     pub fn obstacle(&self) -> Option<&str> {
         self.record.skipped.as_deref().or_else(|| match &self.record.phases.first()?.exit {
@@ -96,21 +107,23 @@ impl Schedule {
     pub fn new(suite: &Suite, filter: &Filter, policy: &Policy, out: &Path) -> anyhow::Result<Self> {
         let out = out.canonicalize().or_else(|_| std::path::absolute(out)).context("--out names no folder")?;
         let selected = filter.select(suite)?;
-        let timed_baselines =
-            selected.iter().filter(|(_, test)| test.checks_overhead()).map(|(_, test)| &test.baseline);
+        let timed_baselines = selected.iter().filter(|test| test.checks_overhead()).map(|test| &test.baseline);
         let timed_baselines: HashSet<_> = timed_baselines.flatten().collect();
-        let needed: HashSet<_> = selected.iter().flat_map(|(_, test)| test.needs.values()).collect();
+        let needed: HashSet<_> = selected.iter().flat_map(|test| test.needs.values()).collect();
         let mut planner = Planner { suite, policy, out: &out, shell: Shell::read(), checks: Checks::new(suite) };
-        let (mut tests, mut tasks) = (Vec::new(), Vec::new());
-        let (mut rules, mut variables, mut changes) = (Pool::default(), Pool::default(), Pool::default());
-        for &(position, test) in &selected {
-            let (mut planned, mut task) = planner.plan(test)?;
+        let (mut tests, mut tasks) = (Vec::with_capacity(selected.len()), Vec::with_capacity(selected.len()));
+        let (mut rules, mut secrets, mut spool) = (Pool::default(), Secrets::from_environment(), Spool::default());
+        for test in selected {
+            let (mut planned, setup) = planner.plan(test)?;
             rules.share(&mut planned.rules);
-            task.record.environment.iter_mut().for_each(|variable| variables.share(variable));
-            task.job.environment.iter_mut().for_each(|change| changes.share(change));
+            // A check may quote a credential of the suite's, and must be masked as the log that it reads is.
+            for variable in setup.record.environment.iter().filter(|variable| variable.layer == "test") {
+                secrets.add_variable(&variable.name, variable.value.as_bytes());
+            }
+            let mut task = planner.task(test, spool.put(setup))?;
             task.alone |= timed_baselines.contains(&test.name);
             task.preserve.take_if(|_| needed.contains(&test.name));
-            tests.push(PlannedTest { position, ..planned });
+            tests.push(planned);
             tasks.push(task);
         }
         let plan = Plan {
@@ -121,7 +134,7 @@ impl Schedule {
             shard: filter.shard(),
             ..Plan::default()
         };
-        Ok(Self { plan, tasks })
+        Ok(Self { plan, tasks, secrets })
     }
 }
 
@@ -134,7 +147,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn plan(&mut self, test: &Test) -> anyhow::Result<(PlannedTest, Task)> {
+    fn plan(&mut self, test: &Test) -> anyhow::Result<(PlannedTest, Setup)> {
         let profiler = &test.profiler.file;
         let mode = test.profiler.mode(&test.mode).map_err(|message| test.origin.error(message))?;
         let mut scope = Scope::new(test, &self.suite.host, self.out, self.timeout(test)?);
@@ -172,13 +185,13 @@ impl Planner<'_> {
         let rules = Rules { checks: self.checks.of(&scope)?, allow: checks::waivers(&scope)?, run, ..Rules::default() };
         let planned = PlannedTest {
             name: test.name.clone(),
+            position: test.position,
             case: test.case.clone(),
             mode: test.mode.clone(),
             profiler: test.profiler.name.clone(),
             tags: test.tags(),
             quarantined: test.flag(|layer| layer.quarantine) == Some(true),
             rules: serde_json::to_value(&rules)?.into(),
-            ..PlannedTest::default()
         };
 
         let skipped = scope.skip_reason();
@@ -209,10 +222,10 @@ impl Planner<'_> {
             launch: launching.as_ref().map(Launching::record),
             ..Record::default()
         };
-        Ok((planned, self.task(test, job, record, written)?))
+        Ok((planned, Setup { job, record, written }))
     }
 
-    fn task(&self, test: &Test, job: Job, record: Record, written: Vec<(PathBuf, String)>) -> anyhow::Result<Task> {
+    fn task(&self, test: &Test, setup: Spooled<Setup>) -> anyhow::Result<Task> {
         let profiler = &test.profiler.file;
         if test.checks_overhead() && test.baseline.is_none() && test.mode != crate::profiler::BASELINE {
             return Err(test.origin.at("modes").error("a check on `overhead` needs `baseline` among the modes"));
@@ -224,9 +237,7 @@ impl Planner<'_> {
             .and_then(shell_variable)
             .is_none_or(|keep| switch(&keep) != Some(false));
         Ok(Task {
-            job,
-            record,
-            written,
+            setup,
             needs: test.needs.values().cloned().collect(),
             baseline: test.baseline.clone(),
             resources: test.all(|layer| layer.exclusive.iter()).map(|(name, _)| name.clone()).chain(gpu).collect(),
@@ -279,7 +290,7 @@ fn skip_unless_required(scope: &Scope<'_>, mode: &Mode) {
     }
     let requires =
         test.merged(|layer| &layer.requires).into_iter().map(|(name, (value, _))| (name.to_owned(), value.clone()));
-    if let Err(reason) = scope.host.satisfies(&requires.collect(), &test.params) {
+    if let Err(reason) = scope.host.satisfies(&requires.collect(), &scope.params) {
         scope.skip(reason);
     }
     if let Some(name) = &mode.unless_off

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tracevet_artifacts::bundle::Facts;
+
 use super::{RANK, test_folder};
 use crate::document::{Origin, unknown};
 use crate::host::{Host, Python, shell_variable};
@@ -15,6 +17,7 @@ use crate::values::{Scalar, plain};
 
 pub struct Scope<'a> {
     pub test: &'a Test,
+    pub params: Facts,
     pub host: &'a Host,
     /// The run's output folder.
     pub run_folder: &'a Path,
@@ -32,6 +35,7 @@ impl<'a> Scope<'a> {
     pub fn new(test: &'a Test, host: &'a Host, run_folder: &'a Path, timeout: Duration) -> Self {
         Self {
             test,
+            params: test.params(),
             host,
             run_folder,
             timeout,
@@ -101,10 +105,10 @@ impl<'a> Scope<'a> {
             "pid" if test.get(|layer| layer.background.as_ref()).is_some() => PID_PLACEHOLDER.to_owned(),
             "python" => path(&self.python()?.0),
             "python_version" => self.python()?.version(self.host).unwrap_or_default(),
-            _ => match (test.params.get(name), name.strip_prefix("needs.")) {
+            _ => match (self.params.get(name), name.strip_prefix("needs.")) {
                 // One parameter cannot refer to another, so there can be no cycle.
                 (Some(value), _) => template::expand(&plain(value), |inner| {
-                    let is_parameter = inner != "target" && test.params.contains_key(inner);
+                    let is_parameter = inner != "target" && self.params.contains_key(inner);
                     if is_parameter { Ok(None) } else { self.lookup(inner, origin) }
                 })?,
                 (None, Some(needed)) => {
@@ -122,7 +126,7 @@ impl<'a> Scope<'a> {
             let profiler = &self.test.profiler;
             let hints = profiler.file.python_folders.iter();
             let folders: Vec<_> = hints.filter_map(|hint| self.host.expand(hint, &profiler.install).ok()).collect();
-            let version = self.test.params.get("python_version").filter(|version| !version.is_null()).map(plain);
+            let version = self.params.get("python_version").filter(|version| !version.is_null()).map(plain);
             Python::find(version.as_deref(), &folders)
         });
         found.as_ref().map_err(|reason| Unresolved::Unavailable(reason.clone()))

@@ -13,7 +13,6 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -38,7 +37,7 @@ pub struct Job {
     pub steps: Vec<Step>,
     pub background: Option<Background>,
     /// Changes to the runner's own environment; `None` removes a variable.
-    pub environment: Vec<Arc<(String, Option<String>)>>,
+    pub environment: Vec<(String, Option<String>)>,
     pub working_directory: PathBuf,
     /// For each step.
     pub timeout: Duration,

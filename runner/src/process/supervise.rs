@@ -318,7 +318,7 @@ fn spawn(job: &Job, step: &Step, background: Option<Pid>) -> Result<Pid, Exit> {
     let mut command = Command::new(&program);
     command.args(words).current_dir(&job.working_directory).process_group(0);
     command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-    for (name, value) in job.environment.iter().map(|change| &**change) {
+    for (name, value) in &job.environment {
         match value {
             Some(value) => command.env(name, with_pid(value, background)),
             None => command.env_remove(name),

@@ -1,6 +1,7 @@
 //! A profiler's TOML file.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -38,7 +39,7 @@ pub struct ProfilerFile {
     /// Regular expressions that fail a test when its output matches one.
     pub failure_patterns: Vec<Regex>,
     /// What the profiler prints when its own watchdog ends a program with a signal; that counts as a timeout.
-    pub watchdog_pattern: Option<Regex>,
+    pub watchdog_pattern: Option<Arc<Regex>>,
     /// The signal on which the profiler writes its files; SIGINT by default.
     pub stop_signal: Option<SignalName>,
     /// The time between the stop signal and SIGKILL; 10 s by default.

@@ -5,20 +5,20 @@ use std::path::Path;
 use anyhow::Context;
 use tracevet_analyzer::checker::{Test, check_test};
 use tracevet_analyzer::log_search::search;
-use tracevet_analyzer::report::{Status, TestReport};
+use tracevet_analyzer::report::Status;
 use tracevet_artifacts::File;
 use tracevet_artifacts::bundle::{Baseline, Exit, Phase, Record};
 use tracevet_artifacts::output::TestFolder;
 
 use super::{Earlier, Run};
-use crate::plan::Task;
+use crate::plan::{Setup, Task};
 use crate::process::{MARK_VARIABLE, Supervisor};
 
+/// What later tests must know of one. The rest is in its record.
 pub struct Finished {
-    pub report: TestReport,
+    pub outcome: Status,
     /// How its program ended, for the tests whose baseline it is.
     pub ending: Option<Baseline>,
-    pub outputs_removed: bool,
 }
 
 /// Runs one test at a time.
@@ -35,19 +35,20 @@ impl<'a, 'run> Slot<'a, 'run> {
 
     pub fn run(&mut self, index: usize, earlier: &Earlier) -> anyhow::Result<Finished> {
         let (run, task, planned) = (self.run, &self.run.tasks[index], &self.run.plan.tests[index]);
-        let mut messages = Vec::new();
+        let (setup, mut messages) = (task.setup.get()?, Vec::new());
         loop {
             let folder = run.folder.start_test(&planned.name)?;
             let mut record = Record {
-                skipped: task.record.skipped.clone().or_else(|| earlier.lack.clone()),
+                skipped: setup.record.skipped.clone().or_else(|| earlier.lack.clone()),
                 baseline: earlier.baseline.clone(),
                 earlier_failures: messages.len().try_into()?,
                 earlier_messages: messages.clone(),
-                ..task.record.clone()
+                ..setup.record.clone()
             };
             let is_runnable = record.skipped.is_none() && record.phases.is_empty();
             if is_runnable {
-                record.phases = self.execute(task, &format!("{}-{index}-{}", run.plan.run_id, messages.len()))?;
+                record.phases =
+                    self.execute(task, &setup, &format!("{}-{index}-{}", run.plan.run_id, messages.len()))?;
             }
             let sealed = folder.seal(planned, record, &run.secrets, crate::masking::FORMATS)?;
             let test = Test::of_bundle(sealed, &run.facts, &run.rule_files)?;
@@ -64,22 +65,19 @@ impl<'a, 'run> Slot<'a, 'run> {
             finish(task, &folder, &mut record, report.outcome)?;
             let ending =
                 |phase: &Phase| Baseline { test: planned.name.clone(), exit: phase.exit.clone(), usage: phase.usage };
-            return Ok(Finished {
-                report,
-                ending: record.last_phase().map(ending),
-                outputs_removed: record.outputs_removed,
-            });
+            run.progress.finished(&report);
+            return Ok(Finished { outcome: report.outcome, ending: record.last_phase().map(ending) });
         }
     }
 
-    fn execute(&mut self, task: &Task, mark: &str) -> anyhow::Result<Vec<Phase>> {
-        for (path, text) in &task.written {
+    fn execute(&mut self, task: &Task, setup: &Setup, mark: &str) -> anyhow::Result<Vec<Phase>> {
+        for (path, text) in &setup.written {
             let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
             made.and_then(|()| std::fs::write(path, text))
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        let mut job = task.job.clone();
-        job.environment.push((MARK_VARIABLE.to_owned(), Some(mark.to_owned())).into());
+        let mut job = setup.job.clone();
+        job.environment.push((MARK_VARIABLE.to_owned(), Some(mark.to_owned())));
         let interrupt = &self.run.interrupt;
         let supervisor = match &mut self.supervisor {
             Some(supervisor) => supervisor,
@@ -125,7 +123,7 @@ impl Drop for Slot<'_, '_> {
 
 fn watchdog_fired(task: &Task, log: &Path) -> bool {
     let (Some(pattern), Ok(log)) = (&task.watchdog, std::fs::File::open(log)) else { return false };
-    let found = search(&File::new("log", std::sync::Arc::new(log)), &[pattern]);
+    let found = search(&File::new("log", std::sync::Arc::new(log)), &[&**pattern]);
     found.is_ok_and(|found| found.matches.iter().any(|matches| !matches.is_empty()))
 }
 

@@ -4,21 +4,20 @@ mod attempt;
 mod interrupt;
 mod queue;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
-use tracevet_analyzer::checker::{Artifact, Options, check_test};
-use tracevet_analyzer::report::{Report, Status, TestReport};
-use tracevet_artifacts::FileTree;
-use tracevet_artifacts::bundle::{Baseline, Facts, PLAN_FILE, Plan, TESTS_FOLDER};
+use tracevet_analyzer::checker::{Test, WaiverUse, check_test};
+use tracevet_analyzer::report::Status;
+use tracevet_artifacts::bundle::{Baseline, Facts, Plan};
 use tracevet_artifacts::output::OutputFolder;
 use tracevet_artifacts::secrets::Secrets;
 
 use self::attempt::{Finished, Slot};
 use self::interrupt::Interrupt;
 use self::queue::Queue;
-use crate::output::Progress;
+use crate::output::{Collector, Progress, Results};
 use crate::plan::{Schedule, Task};
 
 /// What the job slots share.
@@ -49,19 +48,17 @@ struct Earlier {
     baseline: Option<Baseline>,
 }
 
-/// The report is the one that checking the bundle gives. With an error, it holds the tests that ended before it.
-pub fn run(
-    schedule: Schedule,
-    folder: &mut OutputFolder,
-    jobs: NonZeroUsize,
-) -> anyhow::Result<(Report, Option<anyhow::Error>)> {
-    let Schedule { mut plan, tasks } = schedule;
-    let (mut secrets, interrupt) = (Secrets::from_environment(), Interrupt::listen()?);
-    // A check may quote a credential of the suite's, and must be masked as the log that it reads is.
-    let own = tasks.iter().flat_map(|task| &task.record.environment).filter(|variable| variable.layer == "test");
-    for (name, value) in own.map(|variable| (&variable.name, &variable.value)).collect::<BTreeSet<_>>() {
-        secrets.add_variable(name, value.as_bytes());
-    }
+pub struct Ended {
+    pub plan: Plan,
+    /// The same as checking the bundle gives.
+    pub results: Results,
+    /// Why some tests did not run, such as a full disk.
+    pub error: Option<anyhow::Error>,
+}
+
+pub fn run(schedule: Schedule, folder: &mut OutputFolder, jobs: NonZeroUsize) -> anyhow::Result<Ended> {
+    let Schedule { mut plan, tasks, secrets } = schedule;
+    let interrupt = Interrupt::listen()?;
     folder.begin(&mut plan, &secrets)?;
     let finished = tasks.iter().map(|_| None).collect();
     let run = Run {
@@ -86,26 +83,23 @@ pub fn run(
     if run.interrupt.is_raised() {
         run.progress.note("the run was stopped; keeping the results so far");
     }
-    let State { queue, mut finished, error } = run.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-    // A later test was handed these files and may have changed them, so their reports are made again.
-    for index in tasks.iter().flat_map(|task| &task.needs).filter_map(|name| queue.index_of(name)) {
-        finished[index] = None;
+    let Run { facts, rule_files, progress, state, .. } = run;
+    let error = state.into_inner().unwrap_or_else(PoisonError::into_inner).error;
+    drop(progress);
+    let handed_on: HashSet<_> = tasks.into_iter().flat_map(|task| task.needs).collect();
+    let (mut reports, mut waivers) = (Collector::new(plan.tests.len()), WaiverUse::default());
+    for (position, planned) in plan.tests.iter().enumerate() {
+        let test = Test::of_bundle(folder.read_test(planned)?, &facts, &rule_files)?;
+        // A later test may have changed the files that it was handed.
+        let unchanged = test.record().filter(|record| !record.outputs_removed && !handed_on.contains(&test.name));
+        let report = unchanged.and_then(|record| record.verdict.read()).unwrap_or_else(|| check_test(&test));
+        waivers.note(position, &test, &report);
+        reports.push(report);
     }
-    let reports = finished.into_iter().map(|finished| finished.filter(|test| !test.outputs_removed)).collect();
-    drop((run.progress, queue));
-    drop((plan, tasks));
-    Ok((report(folder, reports)?, error))
-}
-
-fn report(folder: &OutputFolder, finished: Vec<Option<Finished>>) -> anyhow::Result<Report> {
-    let parts = [PLAN_FILE, TESTS_FOLDER].map(|name| folder.path().join(name));
-    let parts: Vec<_> = parts.into_iter().filter(|path| path.exists()).collect();
-    let artifact = Artifact::open(FileTree::from_paths(&parts)?, &Options::default())?;
-    let known =
-        finished.into_iter().map(|finished| finished.map(|test| test.report)).chain(std::iter::repeat_with(|| None));
-    let reports: Vec<TestReport> =
-        artifact.tests.iter().zip(known).map(|(test, known)| known.unwrap_or_else(|| check_test(test))).collect();
-    Ok(artifact.report(reports))
+    for (position, waiver) in waivers.unused() {
+        waiver.warn_in(reports.recall(position)?);
+    }
+    Ok(Ended { plan, results: reports.finish(), error })
 }
 
 impl<'a> Run<'a> {
@@ -117,10 +111,7 @@ impl<'a> Run<'a> {
             let mut state = self.state();
             state.queue.finish(index);
             match result {
-                Ok(finished) => {
-                    self.progress.finished(&finished.report);
-                    state.finished[index] = Some(finished);
-                }
+                Ok(finished) => state.finished[index] = Some(finished),
                 Err(error) => {
                     state.error.get_or_insert(error.context(format!("cannot run {}", self.plan.tests[index].name)));
                     self.interrupt.raise();
@@ -150,7 +141,7 @@ impl<'a> Run<'a> {
 impl State<'_> {
     fn earlier(&self, task: &Task) -> Earlier {
         let finished = |name: &String| self.finished[self.queue.index_of(name)?].as_ref();
-        let lack = task.needs.iter().find_map(|name| match finished(name).map(|test| test.report.outcome) {
+        let lack = task.needs.iter().find_map(|name| match finished(name).map(|test| test.outcome) {
             Some(Status::Pass) => None,
             Some(Status::Skip) => Some(format!("it needs {name}, which was skipped")),
             _ => Some(format!("it needs {name}, which failed")),

@@ -1,12 +1,12 @@
 //! From the tables of a suite to its tests: case × target × parameters × mode.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::rc::Rc;
 
 use serde_json::Value;
 use tracevet_analyzer::rules::When;
-use tracevet_artifacts::bundle::Facts;
 use unicode_normalization::UnicodeNormalization;
 
 use super::file::Axis;
@@ -31,7 +31,7 @@ pub fn cases(stack: &[Rc<Placed>]) -> Vec<Vec<Rc<Placed>>> {
 /// One value for each parameter, and what those add to the name.
 #[derive(Clone, Default)]
 struct Combination {
-    params: Facts,
+    params: Vec<(String, Value)>,
     name: String,
 }
 
@@ -59,34 +59,32 @@ pub fn add_tests(
     if tests.len() + targets.len() * combinations.len() * modes.len() > MAX_TESTS {
         return Err(own.origin.error("this makes more than a million tests"));
     }
+    tests.reserve(targets.len() * combinations.len() * modes.len());
     for target in targets {
-        let target_name = target.and_then(|target| Path::new(target).file_name()).unwrap_or_default().to_string_lossy();
+        let target_name = target_name(target);
         for combination in &combinations {
             let case = slug(&format!("{stem}{}-{}", if named_by_target { &target_name } else { "" }, combination.name));
             for (index, mode) in modes.iter().enumerate() {
-                let defaults = &profiler.mode(mode).map_err(|message| modes_origin.at(index).error(message))?.params;
+                profiler.mode(mode).map_err(|message| modes_origin.at(index).error(message))?;
                 let name = if mode_in_name { slug(&format!("{case}-{mode}")) } else { case.clone() };
                 if !case.contains(char::is_alphanumeric) || name.len() > MAX_NAME_BYTES {
                     let message = format!("a name needs a letter or digit, and at most {MAX_NAME_BYTES} bytes");
                     return Err(own.origin.at("name").error(message));
                 }
-                let mut given = combination.params.clone();
-                given.extend([("mode".into(), mode.as_str().into()), ("target".into(), (*target_name).into())]);
                 let mut test = Test {
                     name,
+                    position: 0,
                     case: case.clone(),
                     mode: mode.clone(),
                     profiler: profiler.clone(),
                     target: target.map(|target| (target.clone(), target_origin.clone())),
-                    params: defaults.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
+                    combination: combination.params.clone(),
                     layers: layers.to_vec(),
                     origin: own.origin.clone(),
                     needs: BTreeMap::new(),
                     baseline: None,
                 };
-                set_params(&mut test, &given);
                 test.layers = with_overrides(&test, host)?;
-                set_params(&mut test, &given);
                 tests.push(test);
             }
         }
@@ -94,12 +92,8 @@ pub fn add_tests(
     Ok(())
 }
 
-fn set_params(test: &mut Test, given: &Facts) {
-    for placed in &test.layers {
-        test.params.extend(placed.layer.params.iter().map(|(name, value)| (name.clone(), value.0.clone())));
-        test.params.extend(placed.layer.causal_mode.as_deref().map(|mode| ("causal_mode".into(), mode.into())));
-    }
-    test.params.extend(given.clone());
+pub fn target_name(target: Option<&String>) -> Cow<'_, str> {
+    target.and_then(|target| Path::new(target).file_name()).unwrap_or_default().to_string_lossy()
 }
 
 /// Each layer, followed by those of its overrides that apply.
@@ -114,7 +108,7 @@ fn with_overrides(test: &Test, host: &Host) -> anyhow::Result<Vec<Rc<Placed>>> {
             let always = When::new();
             let when = candidate.layer.when.as_ref().unwrap_or(&always);
             validate::condition(when, &candidate.origin.at("when"), test, host)?;
-            if host.satisfies(when, &test.params).is_ok() {
+            if host.satisfies(when, &test.params()).is_ok() {
                 layers.push(candidate.clone());
             }
         }
@@ -147,7 +141,7 @@ fn combinations(layers: &[Rc<Placed>], host: &Host) -> anyhow::Result<Vec<Combin
         }
         let extended = |combination: &Combination, value: &Value| {
             let mut extended = combination.clone();
-            extended.params.insert(name.clone(), value.clone());
+            extended.params.push((name.clone(), value.clone()));
             extended.name += &match value {
                 Value::Bool(true) => format!("-{name}"),
                 Value::Bool(false) | Value::Null => String::new(),
@@ -170,19 +164,38 @@ fn slug(text: &str) -> String {
 
 /// Resolves `needs` and baselines, and puts each test after those.
 pub fn link(mut tests: Vec<Test>) -> anyhow::Result<Vec<Test>> {
+    let before = resolve(&tests)?;
+    for (index, Links { needs, baseline }) in before.iter().enumerate() {
+        tests[index].needs = needs.iter().map(|(name, other)| (name.clone(), tests[*other].name.clone())).collect();
+        tests[index].baseline = baseline.map(|other| tests[other].name.clone());
+    }
+    let order = topological_order(&before).map_err(|index| {
+        tests[index].origin.at("needs").error(format!("`{}` comes to need itself", tests[index].name))
+    })?;
+    order.into_iter().enumerate().for_each(|(place, index)| tests[index].position = place);
+    tests.sort_unstable_by_key(|test| test.position);
+    Ok(tests)
+}
+
+/// The positions of the tests that come before one.
+struct Links {
+    /// By what the test calls them.
+    needs: Vec<(String, usize)>,
+    baseline: Option<usize>,
+}
+
+fn resolve(tests: &[Test]) -> anyhow::Result<Vec<Links>> {
     let mut by_name = HashMap::new();
-    let mut by_case: HashMap<String, Vec<usize>> = HashMap::new();
+    let mut by_case: HashMap<&str, Vec<usize>> = HashMap::new();
     for (index, test) in tests.iter().enumerate() {
-        if by_name.insert(test.name.clone(), index).is_some() {
+        if by_name.insert(test.name.as_str(), index).is_some() {
             return Err(test.origin.at("name").error(format!("two tests would be called `{}`", test.name)));
         }
-        by_case.entry(test.case.clone()).or_default().push(index);
+        by_case.entry(&test.case).or_default().push(index);
     }
-    let mut before: Vec<Vec<usize>> = Vec::with_capacity(tests.len());
-    for index in 0..tests.len() {
-        let test = &tests[index];
-        let in_mode = |case: &[usize], mode: &str| case.iter().copied().find(|&other| tests[other].mode == mode);
-        let find = |name: &str, origin: &Origin| match (by_name.get(&slug(name)), by_case.get(&slug(name))) {
+    let in_mode = |case: &[usize], mode: &str| case.iter().copied().find(|&other| tests[other].mode == mode);
+    let links = |(index, test): (usize, &Test)| {
+        let find = |name: &str, origin: &Origin| match (by_name.get(&*slug(name)), by_case.get(&*slug(name))) {
             (Some(&index), _) => Ok(index),
             (None, Some(case)) => (if let [only] = case[..] { Some(only) } else { in_mode(case, &test.mode) })
                 .ok_or_else(|| {
@@ -194,28 +207,23 @@ pub fn link(mut tests: Vec<Test>) -> anyhow::Result<Vec<Test>> {
                 Err(origin.at("needs").error(unknown("test", name, names)))
             }
         };
-        let needed = test.all(|layer| layer.needs.iter()).map(|(name, origin)| Ok((name.clone(), find(name, origin)?)));
-        let needed: Vec<(String, usize)> = needed.collect::<anyhow::Result<_>>()?;
-        let baseline = by_case.get(&test.case).and_then(|case| in_mode(case, BASELINE)).filter(|&other| other != index);
-        before.push(needed.iter().map(|(_, other)| *other).chain(baseline).collect());
-        tests[index].needs = needed.into_iter().map(|(name, other)| (name, tests[other].name.clone())).collect();
-        tests[index].baseline = baseline.map(|other| tests[other].name.clone());
-    }
-    let order = topological_order(&before).map_err(|index| {
-        tests[index].origin.at("needs").error(format!("`{}` comes to need itself", tests[index].name))
-    })?;
-    let mut tests: Vec<_> = tests.into_iter().map(Some).collect();
-    Ok(order.into_iter().filter_map(|index| tests[index].take()).collect())
+        let needs = test.all(|layer| layer.needs.iter()).map(|(name, origin)| Ok((name.clone(), find(name, origin)?)));
+        let baseline =
+            by_case.get(&*test.case).and_then(|case| in_mode(case, BASELINE)).filter(|&other| other != index);
+        Ok(Links { needs: needs.collect::<anyhow::Result<_>>()?, baseline })
+    };
+    tests.iter().enumerate().map(links).collect()
 }
 
 /// The given order, except that each comes after those in its `before`. `Err` is on a cycle.
-fn topological_order(before: &[Vec<usize>]) -> Result<Vec<usize>, usize> {
+fn topological_order(before: &[Links]) -> Result<Vec<usize>, usize> {
     let (mut is_placed, mut is_entered) = (vec![false; before.len()], vec![false; before.len()]);
     let mut order = Vec::with_capacity(before.len());
     let mut path: Vec<usize> = (0..before.len()).rev().collect();
     while let Some(&index) = path.last() {
         is_entered[index] = true;
-        match before[index].iter().find(|&&other| !is_placed[other]) {
+        let Links { needs, baseline } = &before[index];
+        match needs.iter().map(|(_, other)| other).chain(baseline).find(|&&other| !is_placed[other]) {
             Some(&other) if is_entered[other] => return Err(other),
             Some(&other) => path.push(other),
             None => {

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use serde_json::Value;
 use tracevet_artifacts::bundle::Facts;
 
 pub use file::{Content, Launcher, Layer, SuiteFile};
@@ -18,6 +19,7 @@ pub use validate::condition as validate_condition;
 use crate::document::Origin;
 use crate::host::Host;
 use crate::profiler::{self, Profiler};
+use crate::values::Scalars;
 
 pub const DEFAULT_FILE: &str = "tracevet.toml";
 
@@ -32,14 +34,16 @@ pub struct Placed {
 /// One test: a target in one mode, with one value for each parameter.
 pub struct Test {
     pub name: String,
+    /// Its place in the suite.
+    pub position: usize,
     /// The name without its mode.
     pub case: String,
     pub mode: String,
     pub profiler: Rc<Profiler>,
     /// As written.
     pub target: Option<(String, Origin)>,
-    /// With `mode` and `target`.
-    pub params: Facts,
+    /// Its value of each parameter of the matrix.
+    combination: Vec<(String, Value)>,
     /// The weakest first.
     pub layers: Vec<Rc<Placed>>,
     /// The test's own table.
@@ -82,6 +86,21 @@ impl Test {
         field: impl Fn(&'a Layer) -> &'a BTreeMap<String, T>,
     ) -> BTreeMap<&'a str, (&'a T, &'a Origin)> {
         self.all(field).map(|((key, value), origin)| (key.as_str(), (value, origin))).collect()
+    }
+
+    /// With `mode` and `target`.
+    pub fn params(&self) -> Facts {
+        let values =
+            |scalars: &Scalars| Vec::from_iter(scalars.iter().map(|(name, value)| (name.clone(), value.0.clone())));
+        let mut params = Facts::from_iter(self.profiler.mode(&self.mode).iter().flat_map(|mode| values(&mode.params)));
+        for placed in &self.layers {
+            params.extend(values(&placed.layer.params));
+            params.extend(placed.layer.causal_mode.as_deref().map(|mode| ("causal_mode".into(), mode.into())));
+        }
+        params.extend(self.combination.iter().cloned());
+        let target = expand::target_name(self.target.as_ref().map(|(target, _)| target));
+        params.extend([("mode".into(), self.mode.as_str().into()), ("target".into(), target.into())]);
+        params
     }
 
     pub fn tags(&self) -> Vec<String> {

@@ -65,8 +65,8 @@ impl Filter {
         self.shard.map(|shard| shard.0)
     }
 
-    /// In the suite's order, each with its place in the suite.
-    pub fn select<'a>(&self, suite: &'a Suite) -> anyhow::Result<Vec<(usize, &'a Test)>> {
+    /// In the suite's order.
+    pub fn select<'a>(&self, suite: &'a Suite) -> anyhow::Result<Vec<&'a Test>> {
         self.refuse_unknown_names(suite)?;
         let failed = self.failed_before(suite)?;
         let mut wanted = HashSet::new();
@@ -76,7 +76,7 @@ impl Filter {
                 wanted.extend(companions(test).chain([&test.name]));
             }
         }
-        let tests: Vec<_> = suite.tests.iter().enumerate().filter(|(_, test)| wanted.contains(&test.name)).collect();
+        let tests: Vec<_> = suite.tests.iter().filter(|test| wanted.contains(&test.name)).collect();
         Ok(match self.shard {
             Some(shard) => shard.of(tests),
             None => tests,
@@ -132,8 +132,8 @@ fn companions(test: &Test) -> impl Iterator<Item = &String> {
 
 impl Shard {
     /// Groups of tests that belong together are dealt out in turn.
-    fn of(self, tests: Vec<(usize, &Test)>) -> Vec<(usize, &Test)> {
-        let index_of: HashMap<_, _> = tests.iter().enumerate().map(|(index, (_, test))| (&test.name, index)).collect();
+    fn of(self, tests: Vec<&Test>) -> Vec<&Test> {
+        let index_of: HashMap<_, _> = tests.iter().enumerate().map(|(index, test)| (&test.name, index)).collect();
         let mut leaders: Vec<usize> = (0..tests.len()).collect();
         let leader = |leaders: &[usize], mut index: usize| {
             while leaders[index] != index {
@@ -141,7 +141,7 @@ impl Shard {
             }
             index
         };
-        for (index, (_, test)) in tests.iter().enumerate() {
+        for (index, test) in tests.iter().enumerate() {
             for &other in companions(test).filter_map(|name| index_of.get(name)) {
                 let (own, others) = (leader(&leaders, index), leader(&leaders, other));
                 leaders[own.max(others)] = own.min(others);

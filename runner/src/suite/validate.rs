@@ -142,9 +142,10 @@ pub fn modes_in_use(tests: &[Test], profilers: &[Rc<Profiler>]) -> anyhow::Resul
 
 /// Each name in `when` must be a parameter of the test or a fact.
 pub fn condition(when: &When, origin: &Origin, test: &Test, host: &Host) -> anyhow::Result<()> {
-    let is_known = |name: &&String| test.params.contains_key(*name) || host.know(name).is_ok();
+    let params = test.params();
+    let is_known = |name: &&String| params.contains_key(*name) || host.know(name).is_ok();
     if let Some(name) = when.keys().find(|name| !is_known(name)) {
-        let known: BTreeSet<_> = host.catalogue().into_keys().chain(test.params.keys().map(String::as_str)).collect();
+        let known: BTreeSet<_> = host.catalogue().into_keys().chain(params.keys().map(String::as_str)).collect();
         return Err(origin.at(name).error(unknown("fact or parameter", name, known)));
     }
     Ok(())
