@@ -28,7 +28,8 @@ fn shows_its_cut(format: &str, kept: &[u8], lost: &[u8]) -> bool {
         "chrome-json" if kept.starts_with(b"[") => false,
         _ if matches!(kept.first(), Some(b'{' | b'<')) => !lost.trim_ascii().is_empty(),
         // A format of lines may end after any of them.
-        _ => !kept.ends_with(b"\n") && !lost.starts_with(b"\n") && matches!(format, "rocprofv3-csv" | "coz"),
+        "rocprofv3-csv" => !kept.ends_with(b"\n"),
+        _ => !kept.ends_with(b"\n") && !lost.starts_with(b"\n") && format == "coz",
     }
 }
 

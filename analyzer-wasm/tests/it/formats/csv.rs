@@ -21,7 +21,7 @@ fn calls_nest_on_their_thread_however_the_file_was_saved() {
         ["hsa_init", 9_007_199_254_740_995_i64, 2, 1, 8, 7]
     ]);
     let spreadsheet = API.replace(',', ";").replace('"', "").replace("Function", "FUNCTION") + ";;;;;;\n";
-    for saved in [API.into(), API.trim_end().into(), gzipped(API), saved_on_windows(API), spreadsheet.into_bytes()] {
+    for saved in [API.into(), gzipped(API), saved_on_windows(API), spreadsheet.into_bytes()] {
         assert_eq!(query(&saved, sql), rows);
         assert_eq!(health(saved).outcome, Status::Pass);
     }
@@ -72,8 +72,26 @@ fn damage_names_the_line_and_keeps_the_other_rows() {
     let cut = &API[..API.len() - 25];
     assert!(matches!(find(&health(cut), "file.truncated").evidence[0].place, Place::Line { line: 3, .. }));
     assert_eq!(query(cut.as_bytes(), "SELECT name FROM slice"), json!([["hsa_init"]]));
-    assert_eq!(failed(&health(&API[..API.len() - 3])), ["slice.negative-duration"]);
+    assert_eq!(failed(&health(&API[..API.len() - 3])), ["file.truncated", "slice.negative-duration"]);
     assert_eq!(failed(&health(API.lines().next().unwrap())), ["csv.empty"]);
+}
+
+#[test]
+fn no_cut_inside_a_row_passes_even_in_its_last_field() {
+    let file = "Kernel_Name,Counter_Name,Counter_Value\r\nadd,SQ_WAVES,16384\r\nmul,SQ_WAVES,\"256\"\r\n";
+    for end in file.find("add").unwrap()..=file.len() {
+        let is_between_rows = file[..end].ends_with(['\r', '\n']) && file[..end].contains("add");
+        assert_eq!(health(&file[..end]).outcome == Status::Pass, is_between_rows, "{}", &file[..end]);
+    }
+    assert!(find(&health(API.trim_end()), "file.truncated").message.starts_with("line 3 has no line end"));
+    assert_eq!(query(API.trim_end().as_bytes(), "SELECT count(*) FROM slice"), json!([[2]]));
+}
+
+#[test]
+fn endless_rows_and_headers_are_refused() {
+    let refusal = |file: String| find(&health(file), "file.damaged").message.clone();
+    assert!(refusal(format!("{API}{}", ",".repeat(5 << 20))).contains("limit of 4.00 MiB"));
+    assert!(refusal(API.replacen('\n', &",x".repeat(1000), 1)).contains("limit of 1000 columns"));
 }
 
 #[test]

@@ -1,16 +1,21 @@
 //! rocprofv3's CSV files: API calls, kernels, copies, allocations and counters.
 
+mod content;
+mod table;
+
 use std::io;
 
 use csv::{ByteRecord, ReaderBuilder, Trim};
 use hashbrown::{HashMap, HashSet};
 
+use self::content::Content;
+use self::table::RowTable;
 use super::json::document_start;
 use super::lines::line_evidence;
 use super::{Detail, Format, HEAD_BYTES, Input};
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::health::{Method, Rule};
-use crate::model::{ArgValue, Datum, Label, Ns, OwnedTable, Owner, ProcessId, Span, StrId, Table, Trace};
+use crate::model::{ArgValue, Datum, Label, Ns, Owner, ProcessId, Span, StrId, Table, Trace};
 use crate::text::counted;
 use crate::verdict::{Evidence, Place, Verdict};
 
@@ -22,6 +27,11 @@ pub static FORMAT: Format = Format {
     decode,
     rules: &[&TRUNCATED, &DAMAGED, &NO_ROWS, &super::reversed::REVERSED],
 };
+
+const UNENDED: &str = "has no line end, though rocprofv3 gives every row one: the file is cut, \
+    or an editor dropped it and you can add it again";
+/// rocprofv3 writes about twenty.
+const MAX_COLUMNS: usize = 1000;
 
 static NO_ROWS: Rule = Rule {
     id: "csv.empty",
@@ -92,13 +102,19 @@ fn decode(input: Input<'_>) -> Trace {
         return trace;
     };
     let content = input.file.open().unwrap_or_else(|_| Box::new(io::empty()));
-    let mut csv = reader(delimiter, content);
+    let mut csv = reader(delimiter, Content::new(content));
     let header = csv.byte_headers().cloned().unwrap_or_default();
+    if header.len() > MAX_COLUMNS || header.is_empty() {
+        let note = format!("the header is cut, or is past the limit of {MAX_COLUMNS} columns");
+        trace.report(&DAMAGED, || Evidence::bytes(0, 1, note));
+        return trace;
+    }
     let mut rows = Rows::new(&header, input.detail, &mut trace);
     let mut record = ByteRecord::new();
     // What is wrong with the row before; a short one is a cut if no row follows it.
     let mut fault: Option<(bool, Evidence)> = None;
     loop {
+        csv.get_mut().start_row();
         let read = csv.read_byte_record(&mut record);
         if let Some((is_short, evidence)) = fault.take() {
             trace.report(if is_short && !matches!(read, Ok(true)) { &TRUNCATED } else { &DAMAGED }, || evidence);
@@ -111,7 +127,11 @@ fn decode(input: Input<'_>) -> Trace {
                     && record.iter().all(|field| field.trim_ascii().is_empty()) => {}
             Ok(true) => {
                 let problem = rows.add(&record, &mut trace).err();
-                fault = problem.map(|problem| (record.len() < header.len(), row_evidence(&record, &problem)));
+                // Only a row that has no line end makes the reader meet the file's end.
+                let is_unended = csv.get_ref().has_ended();
+                let problem = problem.or_else(|| is_unended.then(|| UNENDED.to_owned()));
+                let is_short = is_unended || record.len() < header.len();
+                fault = problem.map(|problem| (is_short, row_evidence(&record, &problem)));
             }
             Err(error) => {
                 let offset = csv.position().byte();
@@ -129,7 +149,7 @@ fn decode(input: Input<'_>) -> Trace {
 
 fn row_evidence(record: &ByteRecord, problem: &str) -> Evidence {
     let line = record.position().map_or(0, csv::Position::line);
-    let fields: Vec<_> = record.iter().map(String::from_utf8_lossy).collect();
+    let fields: Vec<_> = record.iter().take(MAX_COLUMNS).map(String::from_utf8_lossy).collect();
     line_evidence(line, &fields.join(","), problem)
 }
 
@@ -144,7 +164,7 @@ struct Rows {
     names: Vec<String>,
     /// `args.<column>` for each column; empty when arguments are not wanted.
     arg_keys: Vec<StrId>,
-    table: OwnedTable,
+    table: RowTable,
     lanes: HashMap<Lane, Vec<Span>>,
     counters: HashMap<StrId, Vec<(Ns, f64)>>,
     /// A counter file repeats a dispatch, known by its id and start, for each counter.
@@ -159,7 +179,7 @@ impl Rows {
         Self {
             columns: Columns::find(header),
             arg_keys: wanted.map(|name| trace.strings.intern(format!("args.{name}"))).collect(),
-            table: OwnedTable::new("csv_row", names.iter().map(|name| name.to_lowercase())),
+            table: RowTable::new(&names),
             names,
             lanes: HashMap::new(),
             counters: HashMap::new(),
@@ -198,7 +218,7 @@ impl Rows {
             Datum::Null | Datum::Text(_) => Err(refuse(value, "a number")),
         });
         let counter = counter.transpose()?;
-        self.table.push(record.position().map(csv::Position::byte), self.cells.iter().copied());
+        self.table.push(record.position().map_or(0, csv::Position::byte), &self.cells);
 
         let Some((start, end)) = times else { return Ok(()) };
         if let Some((name, value)) = counter {
