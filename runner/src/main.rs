@@ -26,6 +26,7 @@ use crate::exit::Exit;
 use crate::output::style::{FAIL, inert_lines};
 
 fn main() -> ExitCode {
+    tracevet_analyzer::sql::on_stuck_query(|why| std::process::exit(report_error(&anyhow::anyhow!("{why}")) as i32));
     commands::Cli::parse().run().unwrap_or_else(|error| report_error(&error)).into()
 }
 

@@ -10,16 +10,18 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use rusqlite::Connection;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::formats::Detail;
 use crate::formats::rocpd::{Database, quoted};
 use crate::model::{Cell, Trace};
-use crate::text::{nearest, number};
+use crate::text::nearest;
 use sandbox::Sandbox;
+#[cfg(target_os = "linux")]
+pub use sandbox::on_stuck_query;
 use vtab::Source;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -94,6 +96,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(trace: Arc<Trace>) -> Result<Self, SqlError> {
+        sandbox::prepare();
         let database = trace.extra::<Database>();
         let mut connection = match database {
             Some(database) => database.connect().map_err(SqlError)?,
@@ -117,7 +120,7 @@ impl Session {
         sql: &str,
         mut each: impl FnMut(&[String], &[Cell<'_>]) -> ControlFlow<()>,
     ) -> Result<Vec<String>, SqlError> {
-        self.sandbox.reset();
+        let _limits = self.sandbox.start(&self.connection, sql);
         let mut statement = self.connection.prepare(sql).map_err(|error| self.explain(error))?;
         if statement.column_count() == 0 || !statement.readonly() {
             return Err(SqlError(sandbox::ONLY_SELECT.to_owned()));
@@ -180,13 +183,10 @@ impl Session {
     }
 
     fn explain(&self, error: rusqlite::Error) -> SqlError {
-        if let Some(refusal) = self.sandbox.refusal() {
+        if let Some(refusal) = self.sandbox.refusal(&error) {
             return SqlError(refusal);
         }
         let message = match error {
-            _ if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => {
-                format!("the query passed the limit of {} steps, or of their time", number(self.sandbox.step_limit))
-            }
             rusqlite::Error::MultipleStatement => "give one statement at a time".to_owned(),
             rusqlite::Error::SqlInputError { msg, .. } => msg,
             other => other.to_string(),

@@ -1,12 +1,21 @@
-//! What a query may not do: write, attach, run for ever, or depend on the host.
+//! What a query may not do: write, attach, run for ever, fill the disk, or depend on the host.
+
+#[cfg_attr(target_arch = "wasm32", path = "scratch_memory.rs")]
+mod scratch;
+#[cfg(target_os = "linux")]
+mod watchdog;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
-use rusqlite::Connection;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
+use rusqlite::{Connection, ErrorCode};
+
+pub use self::scratch::prepare;
+#[cfg(target_os = "linux")]
+pub use self::watchdog::on_stuck_query;
+use crate::text::{number, size};
 
 pub const ONLY_SELECT: &str = "a query may only read: give one SELECT statement";
 /// A few seconds of work, whatever the trace.
@@ -14,10 +23,9 @@ const BASE_STEPS: u64 = 150_000_000;
 /// Room for a join of several tables on every record.
 const STEPS_PER_RECORD: u64 = 300;
 const STEPS_PER_CALLBACK: u16 = 1_000;
-/// One step may copy megabytes, so processor time is limited too, to several times what all the
-/// steps usually take. An endless query gets the same verdict whichever limit stops it.
-const BASE_TIME: Duration = Duration::from_secs(6);
-const TIME_PER_RECORD_US: u64 = 20;
+/// What sorting, grouping and subqueries may set aside.
+const BASE_SCRATCH_BYTES: u64 = 256 << 20;
+const SCRATCH_BYTES_PER_RECORD: u64 = 1024;
 const MAX_VALUE_BYTES: i32 = 16 << 20;
 
 /// Their answers depend on the clock, on chance or on the build.
@@ -29,7 +37,6 @@ const NATIVE_FUNCTIONS: [&str; 4] = ["fts", "load_extension", "rtree", "soundex"
 #[derive(Default)]
 struct State {
     steps: u64,
-    started: Option<Duration>,
     /// Each table and column that the statement reads.
     reads: BTreeSet<(String, String)>,
     refusal: Option<String>,
@@ -37,27 +44,32 @@ struct State {
 
 #[derive(Clone)]
 pub struct Sandbox {
-    pub step_limit: u64,
+    records: u64,
     state: Arc<Mutex<State>>,
 }
 
 impl Sandbox {
     pub fn install(connection: &mut Connection, records: u64) -> rusqlite::Result<Self> {
-        let step_limit = records.saturating_mul(STEPS_PER_RECORD).saturating_add(BASE_STEPS);
-        let time_limit = BASE_TIME + Duration::from_micros(records.saturating_mul(TIME_PER_RECORD_US));
-        let sandbox = Self { step_limit, state: Arc::default() };
+        let sandbox = Self { records, state: Arc::default() };
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
         let (counter, guard) = (sandbox.clone(), sandbox.clone());
         let count_steps = move || {
             let mut state = counter.state();
             state.steps += u64::from(STEPS_PER_CALLBACK);
-            let spent = processor_time().map(|now| now.saturating_sub(*state.started.get_or_insert(now)));
-            state.steps > step_limit || spent > Some(time_limit)
+            state.steps > counter.step_limit()
         };
         connection.progress_handler(STEPS_PER_CALLBACK.into(), Some(count_steps))?;
         connection.authorizer(Some(move |context: AuthContext<'_>| guard.authorize(context.action)))?;
         Ok(sandbox)
+    }
+
+    fn step_limit(&self) -> u64 {
+        self.records.saturating_mul(STEPS_PER_RECORD).saturating_add(BASE_STEPS)
+    }
+
+    fn scratch_limit(&self) -> u64 {
+        self.records.saturating_mul(SCRATCH_BYTES_PER_RECORD).saturating_add(BASE_SCRATCH_BYTES)
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -93,27 +105,35 @@ impl Sandbox {
         Authorization::Deny
     }
 
-    /// Starts the account of a new statement.
-    pub fn reset(&self) {
+    /// Starts the account of a new statement, which is held to the limits for as long as the result lives.
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "in the browser, the user can cancel"))]
+    pub fn start(&self, connection: &Connection, sql: &str) -> impl Sized + use<> {
         *self.state() = State::default();
+        let limits = scratch::Ration::of(self.scratch_limit());
+        #[cfg(target_os = "linux")]
+        let limits = (limits, watchdog::Watch::start(connection, sql, self.records));
+        limits
     }
 
-    pub fn refusal(&self) -> Option<String> {
-        self.state().refusal.clone()
+    /// Why the statement failed with `error`, if it was for a rule or a limit of ours.
+    pub fn refusal(&self, error: &rusqlite::Error) -> Option<String> {
+        self.state().refusal.clone().or_else(|| match error.sqlite_error_code()? {
+            // An endless query gets the same verdict whichever of the two stops it.
+            ErrorCode::OperationInterrupted => {
+                Some(format!("the query passed the limit of {} steps, or of their time", number(self.step_limit())))
+            }
+            ErrorCode::DiskFull | ErrorCode::OutOfMemory => Some(format!(
+                "the query passed the limit of {} of temporary space, or took all that there was",
+                size(self.scratch_limit())
+            )),
+            ErrorCode::TooBig => {
+                Some(format!("the query passed the limit of {} for one value or row", size(MAX_VALUE_BYTES as u64)))
+            }
+            _ => None,
+        })
     }
 
     pub fn reads(&self) -> BTreeSet<(String, String)> {
         self.state().reads.clone()
     }
-}
-
-#[cfg(unix)]
-fn processor_time() -> Option<Duration> {
-    nix::time::ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok().map(Duration::from)
-}
-
-/// In the browser, the user can cancel instead.
-#[cfg(not(unix))]
-fn processor_time() -> Option<Duration> {
-    None
 }
