@@ -6,6 +6,7 @@ use std::fs::{self, TryLockError};
 use std::io::{self, BufReader, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 pub use test_folder::TestFolder;
 
@@ -14,10 +15,12 @@ use crate::bundle::{
     Pool, SUMMARY_FILE, TESTS_FOLDER, UNFINISHED_PREFIX, folder_name,
 };
 use crate::disk::Listing;
-use crate::secrets::Secrets;
+use crate::secrets::{Masking, Secrets};
 use crate::{File, FileTree, OpenError};
 
 const REPORT_FILES: [&str; 3] = [PAGE_FILE, JUNIT_FILE, SUMMARY_FILE];
+/// A run that was just killed keeps its lock until its tests are ended and their files masked.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -60,8 +63,12 @@ impl OutputFolder {
         refuse_existing([path.join(TESTS_FOLDER), lock_path.clone()].into_iter().filter(|path| path.is_symlink()))?;
         let lock = fs::File::options().create(true).append(true).open(&lock_path).map_err(at(&lock_path))?;
         // Some cluster file systems have no locks. There, run ids still keep records apart.
-        if matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
-            return Err(WriteError::Busy(path));
+        let start = Instant::now();
+        while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            if start.elapsed() > LOCK_PATIENCE {
+                return Err(WriteError::Busy(path));
+            }
+            std::thread::sleep(LOCK_PATIENCE / 100);
         }
         for entry in fs::read_dir(&path).map_err(at(&path))?.flatten() {
             if entry.file_name().to_string_lossy().starts_with(UNFINISHED_PREFIX) {
@@ -121,6 +128,11 @@ impl OutputFolder {
     /// All that we may remove below `tests`.
     fn planned_folders(&self) -> std::collections::BTreeSet<PathBuf> {
         self.stored_plan().iter().flat_map(|plan| &plan.tests).map(|test| self.test_path(&test.name)).collect()
+    }
+
+    /// Masks the files of the tests that the run in this folder never finished.
+    pub fn mask_unfinished(&self, secrets: &Secrets, formats: &[&dyn Masking]) -> Result<(), WriteError> {
+        self.planned_folders().iter().try_for_each(|path| TestFolder::mask_unfinished(path, secrets, formats))
     }
 
     /// An empty folder for a test of the plan. Call it again for each retry.

@@ -73,17 +73,7 @@ impl TestFolder {
         let files = self.files()?;
         let mut secrets = secrets.clone();
         secrets.learn_from_record(&record);
-        let discover = |file: &File| {
-            let mut found = Secrets::default();
-            // A file that cannot be read is met again below.
-            let _ = masking_for(file, formats).discover(file, &mut found);
-            found
-        };
-        files.par_iter().map(discover).collect::<Vec<_>>().into_iter().for_each(|found| secrets.extend(found));
-        let masker = secrets.masker().map_err(at(&self.path))?;
-
-        let masked: Result<Vec<_>, _> = files.par_iter().map(|file| self.mask(file, &masker, formats)).collect();
-        record.masked = masked?.into_iter().flatten().collect();
+        record.masked = self.mask_all(&files, &mut secrets, formats)?;
         let files = if record.masked.is_empty() { files } else { self.files()? };
         let describe = |file: &File| file.to_record().map_err(at(&self.path.join(file.path())));
         record.files = files.par_iter().map(describe).collect::<Result<Vec<FileRecord>, _>>()?;
@@ -93,6 +83,35 @@ impl TestFolder {
         let files =
             FileTree::from_files(files.iter().zip(&record.files).map(|(file, listed)| file.renamed(&listed.path)));
         Ok(BundledTest { planned: planned.clone(), record: Some(record), record_fault: None, files })
+    }
+
+    /// Masks what a test left in its folder, `path`, unless it got its record. CI may upload the folder all the same.
+    pub fn mask_unfinished(path: &Path, secrets: &Secrets, formats: &[&dyn Masking]) -> Result<(), WriteError> {
+        if path.is_symlink() || path.join(RECORD_FILE).exists() {
+            return Ok(());
+        }
+        let folder = Self { path: path.to_owned(), name: String::new(), run_id: String::new() };
+        folder.mask_all(&folder.files()?, &mut secrets.clone(), formats).map(drop)
+    }
+
+    /// Adds the credentials that `files` show to `secrets`.
+    fn mask_all(
+        &self,
+        files: &[File],
+        secrets: &mut Secrets,
+        formats: &[&dyn Masking],
+    ) -> Result<Vec<Masked>, WriteError> {
+        let discover = |file: &File| {
+            let mut found = Secrets::default();
+            // A file that cannot be read is met again below.
+            let _ = masking_for(file, formats).discover(file, &mut found);
+            found
+        };
+        files.par_iter().map(discover).collect::<Vec<_>>().into_iter().for_each(|found| secrets.extend(found));
+        let masker = secrets.masker().map_err(at(&self.path))?;
+        // One file's failure, as on a full disk, must not leave the others unmasked.
+        let masked: Vec<_> = files.par_iter().map(|file| self.mask(file, &masker, formats)).collect();
+        masked.into_iter().filter_map(Result::transpose).collect()
     }
 
     fn files(&self) -> Result<Vec<File>, WriteError> {

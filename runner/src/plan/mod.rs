@@ -206,6 +206,7 @@ impl Planner<'_> {
             background,
             environment: environment.changes(&commands::rank_variables(&environment, launching.as_ref())),
             working_directory,
+            folder: test_folder(scope.run_folder, &test.name),
             timeout: scope.timeout,
             stop_signal: profiler.stop_signal.map_or(Signal::SIGINT, |name| name.0) as i32,
             grace: test

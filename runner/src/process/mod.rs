@@ -2,7 +2,7 @@
 //!
 //! Each job slot has a supervisor: a second `tracevet` process that is a subreaper. Whatever a test starts stays
 //! below its supervisor, even a daemon that left its session and cleared its environment, so tests that run at once
-//! cannot be confused. A supervisor also outlives a runner that is killed, and ends its test.
+//! cannot be confused. A supervisor also outlives a runner that is killed, ends its test and masks its files.
 
 mod capture;
 mod inspect;
@@ -39,6 +39,8 @@ pub struct Job {
     /// Changes to the runner's own environment; `None` removes a variable.
     pub environment: Vec<(String, Option<String>)>,
     pub working_directory: PathBuf,
+    /// The test's own, in the output folder.
+    pub folder: PathBuf,
     /// For each step.
     pub timeout: Duration,
     pub stop_signal: i32,

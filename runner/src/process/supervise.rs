@@ -69,16 +69,20 @@ pub fn serve() -> anyhow::Result<()> {
         jobs.map(Event::Job).chain([Event::RunnerGone]).try_for_each(|event| sender.send(event))
     });
     let mut supervision = Supervision { events, urgency: Urgency::Normal, ended: HashMap::new(), has_children: false };
-    loop {
-        match supervision.events.recv()? {
-            Event::RunnerGone => return Ok(()),
+    let mut last_job = None;
+    while let Ok(event) = supervision.events.recv() {
+        match event {
+            Event::RunnerGone => break,
             Event::Job(job) => {
-                let answer = serde_json::to_string(&supervision.run(&job))? + "\n";
-                io::stdout().write_all(answer.as_bytes())?;
+                let answer = serde_json::to_string(&supervision.run(last_job.insert(job)))? + "\n";
+                if io::stdout().write_all(answer.as_bytes()).is_err() {
+                    break;
+                }
             }
             event => supervision.note(&event),
         }
     }
+    last_job.map_or(Ok(()), |job| crate::masking::mask_if_unfinished(&job))
 }
 
 impl Supervision {

@@ -31,6 +31,26 @@ fn a_credential_of_the_shell_is_withheld_and_masked_if_the_test_finds_it_anyway(
 }
 
 #[test]
+fn the_files_of_the_test_that_was_running_are_masked_when_the_runner_is_killed() {
+    let job = Job::new(&[("test", "cat $JOB/leak | tee copy; kill -9 $(cat $JOB/pid); sleep 60")]);
+    job.write("leak", format!("logging in with {TOKEN}\n"));
+    let run = format!("DEPLOY_TOKEN={TOKEN} bash -c 'echo $$ > pid; exec tracevet run --out out' || exit 9");
+    job.shell(&run, 9);
+    job.shell(&format!("flock out/.tracevet-lock true; ! grep -r {TOKEN} out"), 0);
+    job.shell("grep -x 'logging in with x*' out/tests/test/logs/run.log", 0);
+}
+
+#[test]
+fn what_a_killed_job_left_unmasked_is_masked_with_its_report() {
+    let job = Job::new(&[("test", "true")]);
+    job.shell("tracevet run --out out; rm out/{bundle.zip,tests/test/record.json}", 0);
+    job.write("out/tests/test/output/cut.csv", format!("Kernel_Name,Counter_Name,Counter_Value\nAPI_TOKEN={TOKEN}"));
+    assert!(!job.report("tracevet check out --json", 1).to_string().contains(TOKEN));
+    job.shell("tracevet check out --out out", 1);
+    assert_nowhere_in(&job, "out", TOKEN);
+}
+
+#[test]
 fn a_credential_on_a_command_line_is_masked() {
     let job = Job::new(&[("test", "echo \"$3\"; false")]);
     job.shell(&format!("sed -i \"s/'{{out}}'/&, '--api-key', '{TOKEN}'/\" tracevet.toml"), 0);
