@@ -1,4 +1,4 @@
-//! Zip, tar, gzip, Zstandard and `report.html`.
+//! Zip, tar, gzip, Zstandard, xz and `report.html`.
 #![no_main]
 
 use std::sync::Arc;
