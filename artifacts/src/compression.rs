@@ -1,8 +1,9 @@
-//! Gzip and Zstandard streams, held to the expansion limit.
+//! Gzip, Zstandard and xz streams, held to the expansion limit.
 
 use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::GzDecoder;
+use lzma_rust2::XzReader;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
@@ -14,6 +15,7 @@ pub(crate) type Stream = Box<dyn Read + Send>;
 pub(crate) enum Compression {
     Gzip,
     Zstd,
+    Xz,
 }
 
 impl Compression {
@@ -24,11 +26,12 @@ impl Compression {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
             // The second is a skippable frame, with which `pzstd` starts.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
+            [0xfd, b'7', b'z', b'X', ..] => Some(Self::Xz),
             _ => None,
         }
     }
 
-    /// Fails once the stream has grown `grace` bytes past the expansion ratio, or past `allowance`.
+    /// Fails once the stream has grown past both `grace` and the expansion ratio, or past `allowance`.
     pub fn unpack(self, packed: Stream, grace: u64, allowance: u64) -> Stream {
         let input = buffered(packed).take(u64::MAX);
         match self {
@@ -37,8 +40,12 @@ impl Compression {
             }
             Self::Zstd => {
                 let mut decoder = FrameDecoder::new();
-                decoder.set_max_window_size(limits::ZSTD_WINDOW_BYTES);
+                decoder.set_max_window_size(limits::WINDOW_BYTES);
                 Box::new(Limited { stream: Zstd { input, decoder, in_frame: false }, produced: 0, grace, allowance })
+            }
+            Self::Xz => {
+                let stream = XzReader::new_mem_limit(input, true, (limits::WINDOW_BYTES / 1024) as u32);
+                Box::new(Limited { stream, produced: 0, grace, allowance })
             }
         }
     }
@@ -164,6 +171,12 @@ impl Read for Zstd {
                 self.decoder.decode_blocks(&mut self.input, one_block).map_err(damaged_zstd)?;
             }
         }
+    }
+}
+
+impl Unpacker for XzReader<Input> {
+    fn input(&self) -> Option<&Input> {
+        Some(self.inner())
     }
 }
 

@@ -134,7 +134,7 @@ impl File {
         Ok(stream)
     }
 
-    /// The file's content, unpacked if it is gzipped or Zstandard. Offsets in evidence count these bytes.
+    /// The file's content, unpacked if it is compressed. Offsets in evidence count these bytes.
     pub fn open(&self) -> io::Result<Box<dyn Read + Send>> {
         let (compression, raw) = self.open_with_compression()?;
         Ok(match compression {

@@ -25,6 +25,7 @@ pub mod secrets;
 mod source;
 mod tree;
 
+pub use archive::unread_archive;
 pub use file::{File, LocalPath};
 pub use integrity::Mismatch;
 pub use source::{MemorySpill, Source, SourceReader, Spill};

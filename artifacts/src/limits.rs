@@ -6,11 +6,11 @@ const MIB: u64 = 1 << 20;
 
 /// How many times its size an input may grow when unpacked. Traces reach about 50.
 pub const EXPANSION_RATIO: u64 = 200;
-/// What one compressed stream may grow by beyond that ratio. A log that repeats one line needs it.
+/// What one compressed stream may unpack to, whatever the ratio. A log that repeats one line needs it.
 pub const STREAM_GRACE_BYTES: u64 = 512 * MIB;
 /// The same for a file that is decoded, and so takes memory.
-pub const DECODED_GRACE_BYTES: u64 = 32 * MIB;
-/// What all the inputs together, through every layer, may grow by beyond that ratio.
+pub const DECODED_GRACE_BYTES: u64 = 16 * MIB;
+/// What all the inputs together, through every layer, may unpack to, whatever the ratio.
 pub const TOTAL_GRACE_BYTES: u64 = 2048 * MIB;
 /// Archives inside archives.
 pub const NESTING: usize = 8;
@@ -23,8 +23,8 @@ pub const MANIFEST_BYTES: u64 = 128 * MIB;
 pub const PLAN_VALUES: usize = 1_000_000;
 /// A rank adds about five hundred to its test's record.
 pub const RECORD_VALUES: usize = 6_000_000;
-/// What `zstd` itself accepts by default.
-pub const ZSTD_WINDOW_BYTES: u64 = 128 * MIB;
+/// What `zstd` itself accepts by default, and twice what `xz -9` needs.
+pub const WINDOW_BYTES: u64 = 128 * MIB;
 
 /// The limit that an input went past.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,5 +55,5 @@ impl From<Limit> for io::Error {
 
 /// The most that `packed` bytes may unpack to.
 pub(crate) fn allowance(packed: u64, grace: u64) -> u64 {
-    packed.saturating_mul(EXPANSION_RATIO).saturating_add(grace)
+    packed.saturating_mul(EXPANSION_RATIO).max(grace)
 }

@@ -12,6 +12,15 @@ pub struct Damage {
     pub archive: String,
     pub offset: Option<u64>,
     pub message: String,
+    /// For an archive that may well be whole, but is packed in a way that we do not read: how to unpack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unpacking: Option<String>,
+}
+
+impl Damage {
+    pub fn new(archive: impl Into<String>, offset: Option<u64>, message: impl Into<String>) -> Self {
+        Self { archive: archive.into(), offset, message: message.into(), unpacking: None }
+    }
 }
 
 /// An input that cannot be read at all, or that is past a limit.

@@ -41,6 +41,7 @@ pub fn repack(tree: &FileTree, options: &Options, shards: Shards, folder: &Outpu
     let mut bundles = contents.bundles.clone();
     let mut report = Progress::check(&Artifact::of(contents)?);
     store_verdicts(&report, &mut bundles)?;
+    folder.mask_unfinished(&Secrets::from_environment(), masking::FORMATS)?;
     folder.write_zip(&bundles)?;
     // A cut file or an unfinished test reads a little differently once it is packed again.
     let is_whole = |test: &BundledTest| test.record.is_some();
@@ -94,11 +95,7 @@ fn import(
             folder.add(&path, &file.file)?;
             // The copy gets a hash of its own, which would hide this.
             if let Err(mismatch) = file.file.verify() {
-                damage.push(Damage {
-                    archive: file.file.path().to_owned(),
-                    offset: None,
-                    message: mismatch.to_string(),
-                });
+                damage.push(Damage::new(file.file.path(), None, mismatch.to_string()));
             }
         }
         let record = Record { imported: Some(Imported { harness: test.harness.clone() }), ..Record::default() };

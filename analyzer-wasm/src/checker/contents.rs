@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 use tracevet_artifacts::bundle::{self, Bundle};
-use tracevet_artifacts::{Damage, FileTree};
+use tracevet_artifacts::{Damage, FileTree, OpenError, unread_archive};
 
 use super::{ArtifactError, Options, Test, loose, storage};
 
@@ -23,13 +23,19 @@ impl Contents {
         let (mut bundles, mut damage) = (found.bundles, found.loose.damage().to_vec());
         let mut unrecognised: BTreeSet<String> = found.loose.links().iter().cloned().collect();
         let (loose, others) = loose::tests(found.loose, options);
+        let unknown = loose.iter().flat_map(|test| &test.outputs).filter(|output| output.format.is_none());
+        damage.extend(unknown.filter_map(|output| unread_archive(&output.file)));
         for file in others {
-            if loose::is_ruined_archive(&file) {
-                let message = "it is named as an archive, but is empty or damaged from its start".to_owned();
-                damage.push(Damage { archive: file.path().to_owned(), offset: Some(0), message });
-            } else {
-                unrecognised.insert(file.path().to_owned());
+            match unread_archive(&file) {
+                Some(fault) => damage.push(fault),
+                None => drop(unrecognised.insert(file.path().to_owned())),
             }
+        }
+        if let ([], [], [Damage { archive, message, unpacking: Some(remedy), .. }, ..]) =
+            (&bundles[..], &loose[..], &damage[..])
+        {
+            let cause = std::io::Error::other(format!("{message}. {remedy}"));
+            return Err(OpenError { path: archive.clone(), cause }.into());
         }
         for bundle in &mut bundles {
             unrecognised.extend(bundle.plan.unrecognised.iter().cloned());

@@ -81,11 +81,3 @@ fn run_folder(path: &str) -> &str {
     let causal = || folder.strip_suffix("causal/").map(str::len).filter(|at| *at > 0 && starts_a_part(at));
     &folder[..session.or_else(causal).unwrap_or(folder.len())]
 }
-
-/// Whether a file that nothing recognised was meant to be an archive, such as a failed download.
-pub fn is_ruined_archive(file: &File) -> bool {
-    const EMPTY_ZIP: &[u8] = b"PK\x05\x06";
-    let name = file.path().to_ascii_lowercase();
-    [".zip", ".tar", ".tgz", ".tar.gz", ".tar.zst"].iter().any(|extension| name.ends_with(extension))
-        && file.head(EMPTY_ZIP.len()) != EMPTY_ZIP
-}

@@ -17,6 +17,14 @@ pub static ARCHIVE_DAMAGED: Rule = Rule {
     check: Method::Elsewhere,
 };
 
+pub static ARCHIVE_UNSUPPORTED: Rule = Rule {
+    id: "archive.unsupported",
+    title: "The archive is packed in a way that tracevet reads",
+    cause: "It is encrypted, or packed with bzip2, LZ4, 7-Zip or RAR, so nothing in it was checked.",
+    remedy: "Unpack it, and check what comes out.",
+    check: Method::Elsewhere,
+};
+
 pub static FILE_CHANGED: Rule = Rule {
     id: "bundle.file-changed",
     title: "Each file is as it was stored",
@@ -41,8 +49,14 @@ pub static NOT_RECHECKED: Rule = Rule {
     check: Method::Elsewhere,
 };
 
-pub static RULES: &[&Rule] =
-    &[&ARCHIVE_DAMAGED, &FILE_CHANGED, &super::shards::SHARD_MISSING, &CREDENTIAL, &NOT_RECHECKED];
+pub static RULES: &[&Rule] = &[
+    &ARCHIVE_DAMAGED,
+    &ARCHIVE_UNSUPPORTED,
+    &FILE_CHANGED,
+    &super::shards::SHARD_MISSING,
+    &CREDENTIAL,
+    &NOT_RECHECKED,
+];
 
 /// Empty for loose files.
 #[derive(Clone, Default)]
@@ -71,7 +85,8 @@ impl Storage {
 pub(super) fn damage_report(damage: &Damage) -> CheckReport {
     let mut verdict = Verdict::fail(&damage.message).in_file(&damage.archive);
     verdict.violations.evidence.extend(damage.offset.map(|offset| Evidence::bytes(offset, 0, &damage.message)));
-    rule_report(&ARCHIVE_DAMAGED, verdict)
+    verdict.remedy.clone_from(&damage.unpacking);
+    rule_report(if damage.unpacking.is_some() { &ARCHIVE_UNSUPPORTED } else { &ARCHIVE_DAMAGED }, verdict)
 }
 
 /// The name in a report of a path in a bundled test's folder.
@@ -125,7 +140,7 @@ pub(super) fn settle(test: &Test, fresh: impl FnOnce(Vec<CheckReport>) -> TestRe
         (report.wall_ns, report.commands) =
             (harness.wall_ns, harness.command.iter().map(|line| vec![line.clone()]).collect());
     }
-    if test.run.is_none() { without_credentials(report) } else { report }
+    if test.record().is_none() { without_credentials(report) } else { report }
 }
 
 fn changed(mismatch: &Mismatch) -> Verdict {
@@ -158,7 +173,7 @@ pub(super) fn note_unapplied_rules(verdict: &mut StoredVerdict) {
     }
 }
 
-/// Nothing has masked loose files, and evidence quotes them.
+/// Nothing has masked loose files or an unfinished test's, and evidence quotes them.
 fn without_credentials(report: TestReport) -> TestReport {
     if report.outcome != Status::Fail && report.commands.is_empty() {
         return report;

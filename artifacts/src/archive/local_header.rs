@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rawzip::extra_fields::{ExtraFieldId, ExtraFields};
 
-use super::{Members, member_path};
+use super::{Members, Unsupported, member_path};
 use crate::file::Method;
 use crate::integrity::{Promise, drain};
 use crate::source::{Part, read_range};
@@ -83,15 +83,12 @@ impl LocalHeader {
         }
         let path = member_path(&self.name)?;
         let method = match self.method {
-            _ if self.is_encrypted => return members.report(self.offset, format!("{path} is encrypted")),
+            _ if self.is_encrypted => return members.refuse(Unsupported::EncryptedZip),
             0 => Method::Stored,
             8 => Method::Deflate,
             9 => Method::Deflate64,
             93 => Method::Zstd,
-            other => {
-                let message = format!("{path} is packed by zip method {other}, not by deflate or Zstandard");
-                return members.report(self.offset, message);
-            }
+            other => return members.refuse(Unsupported::ZipMethod(other)),
         };
         let packed = sizes.map_or(archive.size().saturating_sub(self.data_start), |sizes| sizes.packed);
         let data = Part::of(archive, self.data_start, packed);

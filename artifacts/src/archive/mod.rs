@@ -4,12 +4,15 @@ mod local_header;
 pub(crate) mod page;
 mod salvage;
 mod tar;
+mod unsupported;
 mod zip;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use self::unsupported::Unsupported;
+pub use self::unsupported::unread_archive;
 use crate::bundle::{BUNDLE_FILE, LOCK_FILE, PAGE_FILE, PLAN_FILE, Roots, TESTS_FOLDER, UNFINISHED_PREFIX};
 use crate::compression::{Compression, UntilError};
 use crate::limits::{self, Limit};
@@ -44,7 +47,8 @@ impl Kind {
 struct Members {
     files: Vec<File>,
     links: Vec<String>,
-    damage: Vec<(Option<u64>, String)>,
+    damage: Vec<(u64, String)>,
+    unsupported: BTreeSet<Unsupported>,
 }
 
 impl Members {
@@ -62,8 +66,13 @@ impl Members {
     }
 
     fn report(&mut self, offset: u64, message: String) -> io::Result<()> {
-        self.damage.push((Some(offset), message));
+        self.damage.push((offset, message));
         self.check_count()
+    }
+
+    fn refuse(&mut self, packing: Unsupported) -> io::Result<()> {
+        self.unsupported.insert(packing);
+        Ok(())
     }
 
     fn check_count(&self) -> io::Result<()> {
@@ -188,7 +197,8 @@ impl Opener {
             return Err(error(Limit::Expansion.into()));
         }
         let damage = members.damage.into_iter();
-        self.damage.extend(damage.map(|(offset, message)| Damage { archive: path.to_owned(), offset, message }));
+        self.damage.extend(damage.map(|(offset, message)| Damage::new(path, Some(offset), message)));
+        self.damage.extend(members.unsupported.iter().map(|packing| packing.of(path)));
         self.links.extend(members.links.iter().map(|link| format!("{path}/{link}")));
         let files = members.files.into_iter().map(|file| file.renamed(format!("{path}/{}", file.path())));
         self.add_inside(&archive, files.collect(), depth)
@@ -208,7 +218,7 @@ impl Opener {
             Some(error) if Limit::is_cause_of(&error) => return Err(error),
             Some(error) => {
                 let message = format!("it cannot be unpacked to its end: {error}");
-                self.damage.push(Damage { archive: archive.to_owned(), offset: None, message });
+                self.damage.push(Damage::new(archive, None, message));
             }
             None => {}
         }

@@ -96,7 +96,7 @@ pub fn find(tree: &FileTree) -> Result<Found, OpenError> {
                 return Err(OpenError { path, cause });
             }
             Some(Err(cause)) => {
-                damage.push(Damage { archive: path, offset: None, message: format!("the plan is damaged: {cause}") });
+                damage.push(Damage::new(path, None, format!("the plan is damaged: {cause}")));
             }
             None => {}
         }
@@ -270,7 +270,7 @@ fn lost_plans(loose: &FileTree) -> Vec<Damage> {
     let losses: BTreeSet<_> = loose.files().iter().filter_map(loss).collect();
     let damage = |(archive, what)| {
         let message = format!("it holds {what} but not its {PLAN_FILE}, so its checks are lost");
-        Damage { archive, offset: None, message }
+        Damage::new(archive, None, message)
     };
     losses.into_iter().map(damage).collect()
 }

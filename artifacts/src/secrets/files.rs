@@ -83,6 +83,7 @@ impl Masker {
         match file.compression()? {
             None => drop(write(&mut out)?),
             Some(Compression::Zstd) => return Err(io::Error::other("it is compressed with Zstandard")),
+            Some(Compression::Xz) => return Err(io::Error::other("it is compressed with xz")),
             Some(Compression::Gzip) => {
                 let mut gzip = GzEncoder::new(&mut out, flate2::Compression::fast());
                 let is_whole = write(&mut gzip)?;

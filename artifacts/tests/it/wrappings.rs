@@ -8,7 +8,7 @@ use tracevet_artifacts::bundle::{self, BundledTest};
 use crate::support::{TESTS, content, find, find_in_bytes, finished_run, intact_tests, paths, shell};
 
 /// Each script leaves `wrapped`.
-pub const WRAPPINGS: [&str; 17] = [
+pub const WRAPPINGS: [&str; 18] = [
     "cp out/bundle.zip wrapped",
     "cp out/report.html wrapped",
     "sed 's/$/\\r/' out/report.html | gzip > wrapped",
@@ -23,6 +23,7 @@ pub const WRAPPINGS: [&str; 17] = [
     "(tar cz out; head -c 5000 /dev/zero) > wrapped",
     "tar c out | zstd -q > wrapped",
     "tar c out | split -b 9000 --filter 'zstd -q' > wrapped",
+    "tar c out | split -b 9000 --filter 'xz -0' > wrapped",
     "tar czf inner.tgz out; zip -q w.zip inner.tgz; mv w.zip wrapped",
     "unzip -q out/bundle.zip -d wrapped",
     "mkdir wrapped; cp out/{bundle.zip,report.html,junit.xml,tracevet-plan.json} wrapped",
@@ -39,27 +40,6 @@ fn every_wrapping_holds_the_same_tests_and_nothing_else() {
         assert_eq!(found.bundles.len(), 1, "{wrapping}");
         assert_eq!(intact_tests(&found), plain, "{wrapping}");
         assert_eq!((paths(&found.loose), found.loose.damage()), (vec![], &[][..]), "{wrapping}");
-    }
-}
-
-#[test]
-fn a_bundle_packed_again_on_windows_or_macos_is_the_same() {
-    let run = finished_run();
-    let script = r#"python3 - <<'END'
-import unicodedata, zipfile
-old = zipfile.ZipFile("out/bundle.zip")
-with zipfile.ZipFile("windows.zip", "w") as windows, zipfile.ZipFile("macos.zip", "w", zipfile.ZIP_DEFLATED) as macos:
-    for name in reversed(old.namelist()):
-        windows.writestr("bundle\\" + name.replace("/", "\\").encode("ascii", "replace").decode(), old.read(name))
-        macos.writestr("bundle/" + unicodedata.normalize("NFD", name), old.read(name))
-        macos.writestr("__MACOSX/bundle/" + name, "resource fork")
-    macos.writestr("bundle/.DS_Store", "")
-END"#;
-    shell(run.path(), script);
-    for repacked in ["windows.zip", "macos.zip"] {
-        let found = find(run.path().join(repacked));
-        assert_eq!(intact_tests(&found), intact_tests(&find(run.path().join("out"))), "{repacked}");
-        assert!(found.loose.files().is_empty());
     }
 }
 

@@ -41,6 +41,12 @@ fn a_failed_test_does_not_pass_when_it_is_checked_without_its_plan() {
 }
 
 #[test]
+fn a_failed_download_does_not_pass_for_lying_beside_a_trace() {
+    let report = Job::new(&[]).report("echo 'Not Found' > shard.zip; tracevet check shard.zip trace.json --json", 1);
+    assert_eq!((ids(&report, "fail"), outcomes(&report)), (vec!["archive.damaged"], vec!["pass"]));
+}
+
+#[test]
 fn an_input_that_is_named_twice_counts_once() {
     let job = Job::finished();
     assert_eq!(job.report("tracevet check out ./out/ --json", 1), job.report_of_run());

@@ -51,6 +51,35 @@ fn endless_sql_is_stopped_however_costly_its_steps() {
 }
 
 #[test]
+fn a_bomb_of_csv_rows_or_fields_is_refused() {
+    let header = r"b'Domain,Function,Start_Timestamp,End_Timestamp\n'";
+    for (unit, limit) in [(r"b'a' * 99 + b',b,1,2\n'", "expansion limit"), ("b','", "limit of 4.00 MiB")] {
+        let make = format!("out.write(gzip.compress({header}) + gzip.compress(({unit}) * 10**5) * 1000)");
+        assert!(refusal(&make, "input", 1).contains(limit), "{unit}");
+    }
+}
+
+#[test]
+fn a_sort_or_a_set_that_never_ends_does_not_fill_the_disk() {
+    for select in ["SELECT text FROM n ORDER BY text", "SELECT count(DISTINCT text) FROM n"] {
+        let rules = format!(
+            "out.write(b\"[[check]]\\nsql = 'WITH RECURSIVE n(i, text) AS (SELECT 1, 1 UNION ALL \
+             SELECT i + 1, i || zeroblob(1000000) FROM n) {select}'\")"
+        );
+        assert!(refusal(&rules, "trace.json --rules input", 1).contains("256 MiB of temporary space"), "{select}");
+    }
+}
+
+#[test]
+fn one_step_that_takes_hours_is_given_up() {
+    let rules = "out.write(b\"[[check]]\\nsql = 'SELECT instr(hex(zeroblob(8e6)), hex(zeroblob(4e6)) || 1)'\")";
+    assert!(
+        refusal(rules, "trace.json --rules input", 2)
+            .contains("limit of 6 s within one row, and cannot be stopped: SELECT")
+    );
+}
+
+#[test]
 fn a_million_levels_of_nesting_are_refused() {
     for start in [r#"{"traceEvents": [{"ph": "X", "args": {"a": "#, r#"{"rocprofiler-sdk-tool": [{"metadata": "#] {
         assert!(refusal(&format!("out.write(b'{start}' + b'[' * 10**6)"), "input", 1).contains("limit"), "{start}");

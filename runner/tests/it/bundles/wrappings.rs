@@ -1,29 +1,50 @@
 //! One run gives one report, however it arrives.
 
 use super::{Job, ids, outcomes};
+use crate::support::stderr;
 
 #[test]
 fn each_wrapping_gives_the_report_of_the_run() {
     let job = Job::finished();
     let expected = job.report_of_run();
     assert_eq!(outcomes(&expected), ["pass", "fail", "pass"]);
+    job.shell(concat!("python3 '", env!("CARGO_MANIFEST_DIR"), "/tests/programs/wrappings.py' out wrapped"), 0);
+    let wrappings: Vec<_> =
+        std::fs::read_dir(job.path("wrapped")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(wrappings.len() > 15);
+    for path in wrappings {
+        assert_eq!(job.report(&format!("tracevet check {path:?} --json"), 1), expected, "{path:?}");
+    }
     for check in [
         "tracevet check out",
         "tracevet check out/bundle.zip",
-        "tracevet check out/report.html",
         "tracevet check out/bundle.zip out/report.html out",
         "cat out/bundle.zip | tracevet check -",
         "tracevet check <(tar cz out)",
-        "zip -qj - out/{bundle.zip,report.html,junit.xml,summary.md} | cat > 'Артефакт (1).zip'; tracevet check Арт*",
-        "zip -qr -fz gitlab.zip out; tracevet check gitlab.zip",
-        "tar c out/bundle.zip | zstd -q > a.tar.zst; tracevet check a.tar.zst",
-        "gzip < out/bundle.zip > renamed; tracevet check renamed",
-        "unzip -q out/bundle.zip -d unpacked; tracevet check unpacked",
         "tracevet check out --out again",
         "tracevet check again/report.html",
         "tracevet check out --out out",
     ] {
         assert_eq!(job.report(&format!("{check} --json"), 1), expected, "{check}");
+    }
+}
+
+#[test]
+fn an_archive_that_cannot_be_read_is_refused_with_the_command_that_unpacks_it() {
+    let job = Job::new(&[]);
+    for (pack, kind, command) in [
+        ("tar cjf input trace.json", "packed with bzip2", "tar -xjf"),
+        ("zip -q -P password input.zip trace.json plain.toml; mv input.zip input", "an encrypted zip", "password"),
+        ("seq 999 | zip -q -Z bzip2 input.zip -; mv input.zip input", "a zip packed with bzip2", "7z x"),
+    ] {
+        let alone = stderr(&job.shell(&format!("{pack}; tracevet check input"), 2));
+        assert!(alone.contains(kind) && alone.contains(command), "{alone}");
+
+        let report = job.report("tracevet check input trace.json --json", 1);
+        assert_eq!((ids(&report, "fail"), outcomes(&report)), (vec!["archive.unsupported"], vec!["pass"]));
+        assert!(report["checks"][0]["remedy"].as_str().unwrap().contains(command));
+        job.shell("tracevet check input trace.json --out out", 1);
+        assert_eq!(job.report("tracevet check out/report.html --json", 1), report);
     }
 }
 
