@@ -165,6 +165,11 @@ impl File {
         head
     }
 
+    /// Whether reading its content takes unpacking.
+    pub fn is_packed(&self) -> bool {
+        matches!(self.plain_data(), Ok(None))
+    }
+
     /// The stored bytes, where they are the content as it is.
     pub(crate) fn plain_data(&self) -> io::Result<Option<&Arc<dyn Source>>> {
         Ok((self.method == Method::Stored && self.compression()?.is_none()).then_some(&self.data))

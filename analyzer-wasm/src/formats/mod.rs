@@ -7,6 +7,8 @@ pub mod json;
 mod lines;
 pub mod metadata;
 pub mod perfetto;
+mod read_ahead;
+mod relay;
 mod reversed;
 pub mod rocpd;
 pub mod rocprof_csv;

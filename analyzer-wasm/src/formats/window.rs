@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use tracevet_artifacts::File;
 
+use super::read_ahead::ReadAhead;
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::model::Trace;
 use crate::verdict::Evidence;
@@ -14,7 +15,7 @@ const READ_BYTES: usize = 128 * 1024;
 pub const MAX_RECORD_BYTES: usize = 512 * 1024 * 1024;
 
 pub struct Window<'a> {
-    stream: Box<dyn Read + 'a>,
+    stream: Box<dyn Read + Send + 'a>,
     buffer: Vec<u8>,
     start: usize,
     end: usize,
@@ -25,18 +26,22 @@ pub struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(stream: impl Read + 'a) -> Self {
+    pub fn new(stream: impl Read + Send + 'a) -> Self {
         Self { stream: Box::new(stream), buffer: Vec::new(), start: 0, end: 0, base: 0, exhausted: false, error: None }
     }
 
     /// For a stream that begins at `offset` in its file.
-    pub fn at(stream: impl Read + 'a, offset: u64) -> Self {
+    pub fn at(stream: impl Read + Send + 'a, offset: u64) -> Self {
         Self { base: offset, ..Self::new(stream) }
     }
 
     /// A file that cannot be opened reads as empty, with the error in [`Self::take_error`].
     pub fn open(file: &File) -> Self {
-        file.open().map_or_else(|error| Self { error: Some(error), ..Self::new(io::empty()) }, Self::new)
+        match file.open() {
+            Ok(stream) if file.is_packed() => Self::new(ReadAhead::new(stream)),
+            Ok(stream) => Self::new(stream),
+            Err(error) => Self { error: Some(error), ..Self::new(io::empty()) },
+        }
     }
 
     /// What has been read and not yet consumed.
@@ -108,9 +113,12 @@ impl<'a> Window<'a> {
     /// Reports a failed read, such as a cut gzip stream. False if there was none.
     pub fn report_error(&mut self, trace: &mut Trace) -> bool {
         let Some(error) = self.take_error() else { return false };
-        let offset = self.base + self.end as u64;
-        let rule = if error.kind() == io::ErrorKind::UnexpectedEof { &TRUNCATED } else { &DAMAGED };
-        trace.report(rule, || Evidence::bytes(offset, 0, format!("reading stopped at byte {offset}: {error}")));
+        report_failed_read(trace, self.base + self.end as u64, &error);
         true
     }
+}
+
+pub fn report_failed_read(trace: &mut Trace, offset: u64, error: &io::Error) {
+    let rule = if error.kind() == io::ErrorKind::UnexpectedEof { &TRUNCATED } else { &DAMAGED };
+    trace.report(rule, || Evidence::bytes(offset, 0, format!("reading stopped at byte {offset}: {error}")));
 }

@@ -75,17 +75,29 @@ pub fn varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
         *bytes = rest;
         return Ok(u64::from(*first));
     }
-    if let Some(word) = bytes.first_chunk() {
-        // Times and ids take five to eight bytes; one load beats a branch for each.
-        let word = u64::from_le_bytes(*word);
-        let stops = !word & 0x8080_8080_8080_8080;
-        if stops != 0 {
-            *bytes = &bytes[stops.trailing_zeros() as usize / 8 + 1..];
-            return Ok(join_groups(word & (stops ^ (stops - 1))));
-        }
+    let Some((word, after)) = bytes.split_first_chunk() else { return short_varint(bytes) };
+    // Times and ids take five to ten bytes; one load beats a branch for each.
+    let word = u64::from_le_bytes(*word);
+    let stops = !word & 0x8080_8080_8080_8080;
+    if stops != 0 {
+        *bytes = &bytes[stops.trailing_zeros() as usize / 8 + 1..];
+        return Ok(join_groups(word & (stops ^ (stops - 1))));
     }
+    let top;
+    (top, *bytes) = match after {
+        [ninth @ ..0x80, rest @ ..] => (*ninth, rest),
+        [ninth, tenth @ ..0x80, rest @ ..] => (ninth & 0x7f | tenth << 7, rest),
+        _ => return Err(Malformed),
+    };
+    Ok(join_groups(word) | u64::from(top) << 56)
+}
+
+/// For the last few bytes of a message.
+#[inline(always)]
+fn short_varint(bytes: &mut &[u8]) -> Result<u64, Malformed> {
     let mut value = 0;
-    for (index, &byte) in bytes.iter().take(10).enumerate() {
+    for index in 0..7 {
+        let byte = *bytes.get(index).ok_or(Malformed)?;
         value |= u64::from(byte & 0x7f) << (7 * index);
         if byte < 0x80 {
             *bytes = &bytes[index + 1..];
@@ -122,16 +134,18 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn next_if(&mut self, number: u64, kind: u64) -> Result<Option<(u64, Value<'a>)>, Malformed> {
         let tag = number << 3 | kind;
-        self.0 = match self.0 {
-            // Most fields are a tag and one more byte, which one bounds check covers.
-            [only, small @ ..0x80, rest @ ..] if kind == VARINT && tag < 0x80 && *only == tag as u8 => {
-                self.0 = rest;
-                return Ok(Some((number, Value::Varint((*small).into()))));
-            }
-            [only, rest @ ..] if tag < 0x80 && *only == tag as u8 => rest,
-            [low, high, rest @ ..] if tag >= 0x80 && *low == tag as u8 | 0x80 && *high == (tag >> 7) as u8 => rest,
-            _ => return Ok(None),
-        };
+        let encoded: &[u8] = if tag < 0x80 { &[tag as u8] } else { &[tag as u8 | 0x80, (tag >> 7) as u8] };
+        // Every field has a byte after its tag, so one bounds check covers both.
+        let Some((head, rest)) = self.0.split_at_checked(encoded.len() + 1) else { return Ok(None) };
+        if !head.starts_with(encoded) {
+            return Ok(None);
+        }
+        let first = head[encoded.len()];
+        if kind == VARINT && first < 0x80 {
+            self.0 = rest;
+            return Ok(Some((number, Value::Varint(first.into()))));
+        }
+        self.0 = &self.0[encoded.len()..];
         Ok(Some((number, self.value(tag)?)))
     }
 

@@ -24,17 +24,22 @@ impl Span {
 }
 
 /// Appends spans to a trace's newest track. A span's parent is the nearest open one that holds all of it.
-#[derive(Default)]
 pub struct Nesting {
     open: Vec<(SliceId, Ns)>,
-    last: Option<(Ns, Reverse<Ns>)>,
+    last: (Ns, Reverse<Ns>),
+}
+
+impl Default for Nesting {
+    fn default() -> Self {
+        Self { open: Vec::new(), last: (Ns::MIN, Reverse(Ns::MAX)) }
+    }
 }
 
 impl Nesting {
     /// Whether `span` may be pushed next.
     #[inline]
     pub fn is_in_order(&self, span: &Span) -> bool {
-        self.last.is_none_or(|last| last <= span.order())
+        self.last <= span.order()
     }
 
     #[inline(always)]
@@ -48,7 +53,7 @@ impl Nesting {
         let id = trace.push_slice(NewSlice { start, end, label, parent, origin });
         trace.args.attach(id, args);
         self.open.push((id, last));
-        self.last = Some(span.order());
+        self.last = span.order();
     }
 
     /// Whether `span` starts within an open span and ends after it.

@@ -106,33 +106,31 @@ impl Runs {
 /// fits where a decoder's freed buffers were, as a whole column would not.
 const CHUNK_ROWS: usize = 1 << 20;
 
+/// Where a slice stands. These are written together and mostly read together, so they share a column.
+#[derive(Clone, Copy)]
+struct Place {
+    label: LabelId,
+    parent: u32,
+    depth: u32,
+    origin_low: u32,
+}
+
 #[derive(Default)]
 struct Chunk {
-    starts: Vec<Ns>,
-    ends: Vec<Ns>,
-    labels: Vec<LabelId>,
-    parents: Vec<u32>,
-    depths: Vec<u32>,
-    origins_low: Vec<u32>,
+    /// Each slice's start and end.
+    times: Vec<(Ns, Ns)>,
+    places: Vec<Place>,
 }
 
 impl Chunk {
     fn reserve(&mut self, count: usize) {
-        self.starts.reserve_exact(count);
-        self.ends.reserve_exact(count);
-        self.labels.reserve_exact(count);
-        self.parents.reserve_exact(count);
-        self.depths.reserve_exact(count);
-        self.origins_low.reserve_exact(count);
+        self.times.reserve_exact(count);
+        self.places.reserve_exact(count);
     }
 
     fn truncate(&mut self, count: usize) {
-        self.starts.truncate(count);
-        self.ends.truncate(count);
-        self.labels.truncate(count);
-        self.parents.truncate(count);
-        self.depths.truncate(count);
-        self.origins_low.truncate(count);
+        self.times.truncate(count);
+        self.places.truncate(count);
     }
 }
 
@@ -148,16 +146,13 @@ pub struct Slices {
 impl Slices {
     #[inline(always)]
     pub(super) fn push(&mut self, track: TrackId, slice: NewSlice) -> SliceId {
-        if self.newest.starts.len() == CHUNK_ROWS {
+        if self.newest.times.len() == CHUNK_ROWS {
             self.start_chunk();
         }
         let (row, depth) = (self.len() as u32, slice.parent.map_or(0, |parent| self.depth(parent) + 1));
-        self.newest.starts.push(slice.start);
-        self.newest.ends.push(slice.end.unwrap_or(OPEN));
-        self.newest.labels.push(slice.label);
-        self.newest.parents.push(slice.parent.map_or(NO_PARENT, |parent| parent.0));
-        self.newest.depths.push(depth);
-        self.newest.origins_low.push(slice.origin as u32);
+        let parent = slice.parent.map_or(NO_PARENT, |parent| parent.0);
+        self.newest.times.push((slice.start, slice.end.unwrap_or(OPEN)));
+        self.newest.places.push(Place { label: slice.label, parent, depth, origin_low: slice.origin as u32 });
         self.tracks.push(row, track.0);
         self.origins_high.push(row, (slice.origin >> 32) as u32);
         SliceId(row)
@@ -171,7 +166,7 @@ impl Slices {
 
     /// Makes room once, so that the columns are not copied as they grow.
     pub fn reserve(&mut self, count: usize) {
-        self.newest.reserve(count.min(CHUNK_ROWS - self.newest.starts.len()));
+        self.newest.reserve(count.min(CHUNK_ROWS - self.newest.times.len()));
     }
 
     pub(super) fn truncate(&mut self, count: usize) {
@@ -190,12 +185,12 @@ impl Slices {
 
     #[inline]
     pub fn close(&mut self, id: SliceId, end: Ns) {
-        self.full.get_mut(id.index() / CHUNK_ROWS).unwrap_or(&mut self.newest).ends[id.index() % CHUNK_ROWS] = end;
+        self.full.get_mut(id.index() / CHUNK_ROWS).unwrap_or(&mut self.newest).times[id.index() % CHUNK_ROWS].1 = end;
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.full.len() * CHUNK_ROWS + self.newest.starts.len()
+        self.full.len() * CHUNK_ROWS + self.newest.times.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -208,7 +203,7 @@ impl Slices {
 
     #[inline]
     pub fn start(&self, id: SliceId) -> Ns {
-        self.cell(id, |chunk| &chunk.starts)
+        self.cell(id, |chunk| &chunk.times).0
     }
 
     /// The first of `rows`, which are of one track, whose start is not early; else their end.
@@ -223,13 +218,13 @@ impl Slices {
     /// `None` when the producer never closed the slice.
     #[inline]
     pub fn end(&self, id: SliceId) -> Option<Ns> {
-        Some(self.cell(id, |chunk| &chunk.ends)).filter(|&end| end != OPEN)
+        Some(self.cell(id, |chunk| &chunk.times).1).filter(|&end| end != OPEN)
     }
 
     /// Each slice with its start and end, for scans: it is quicker than asking for each.
     pub fn times(&self) -> impl Iterator<Item = (SliceId, Ns, Option<Ns>)> {
-        let rows = self.full.iter().chain([&self.newest]).flat_map(|chunk| chunk.starts.iter().zip(&chunk.ends));
-        rows.enumerate().map(|(row, (&start, &end))| (SliceId(row as u32), start, (end != OPEN).then_some(end)))
+        let rows = self.full.iter().chain([&self.newest]).flat_map(|chunk| &chunk.times);
+        rows.enumerate().map(|(row, &(start, end))| (SliceId(row as u32), start, (end != OPEN).then_some(end)))
     }
 
     pub fn unclosed(&self) -> impl Iterator<Item = SliceId> {
@@ -243,7 +238,7 @@ impl Slices {
 
     #[inline]
     pub fn label(&self, id: SliceId) -> LabelId {
-        self.cell(id, |chunk| &chunk.labels)
+        self.cell(id, |chunk| &chunk.places).label
     }
 
     #[inline]
@@ -253,17 +248,17 @@ impl Slices {
 
     #[inline]
     pub fn parent(&self, id: SliceId) -> Option<SliceId> {
-        Some(self.cell(id, |chunk| &chunk.parents)).filter(|&parent| parent != NO_PARENT).map(SliceId)
+        Some(self.cell(id, |chunk| &chunk.places).parent).filter(|&parent| parent != NO_PARENT).map(SliceId)
     }
 
     #[inline]
     pub fn depth(&self, id: SliceId) -> u32 {
-        self.cell(id, |chunk| &chunk.depths)
+        self.cell(id, |chunk| &chunk.places).depth
     }
 
     /// The byte offset in the file at which the slice was written.
     pub fn origin(&self, id: SliceId) -> u64 {
-        u64::from(self.origins_high.get(id.0)) << 32 | u64::from(self.cell(id, |chunk| &chunk.origins_low))
+        u64::from(self.origins_high.get(id.0)) << 32 | u64::from(self.cell(id, |chunk| &chunk.places).origin_low)
     }
 }
 

@@ -47,7 +47,7 @@ fn value(json: &mut Reader<'_>) -> Result<Value, Error> {
     })
 }
 
-fn parse(stream: impl Read) -> Result<Value, Error> {
+fn parse(stream: impl Read + Send) -> Result<Value, Error> {
     let mut json = Reader::new(Window::new(stream));
     let document = value(&mut json)?;
     json.finish().map(|()| document)

@@ -102,6 +102,57 @@ fn gzip_and_compressed_packets_give_the_same_slices() {
     }
 }
 
+/// 8 MB, which is many batches and so takes both cores. Slice `n` starts at `10 * n`, and `junk` follows slice 3,000.
+fn long_trace(junk: &[u8]) -> Vec<u8> {
+    let padding = "x".repeat(2000);
+    let add = |trace: TraceBuilder, n: u64| {
+        let trace = trace.slice_with(&format!("step {n}"), 10 * n..10 * n + 5, text_arg("padding", &padding));
+        trace.raw(if n == 3000 { junk } else { &[] })
+    };
+    (0..4000).fold(TraceBuilder::new(), add).finish()
+}
+
+#[test]
+fn a_long_trace_keeps_each_name_with_its_time_whether_packed_damaged_or_cut() {
+    const INTACT: &str = "SELECT count(*) FROM slice WHERE name = 'step ' || (ts / 10) AND dur = 5";
+    let (plain, damaged) = (long_trace(&[]), long_trace(&[0xff; 40]));
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&plain).unwrap();
+    let packed = gzip.finish().unwrap();
+    let without_checksum = &packed[..packed.len() - 6];
+    for (bytes, failures) in
+        [(&plain[..], &[][..]), (&packed, &[]), (&damaged, &["file.damaged"]), (without_checksum, &["file.truncated"])]
+    {
+        assert_eq!(query(bytes, INTACT), json!([[4000]]));
+        assert_eq!(ids(&check(&[("long", bytes)], ""), Outcome::Fail), failures);
+    }
+}
+
+#[test]
+fn a_long_trace_of_distinct_names_keeps_them_all() {
+    let trace = (0..90_000).fold(TraceBuilder::new(), |trace, n| trace.slice(&n.to_string(), n..n + 1));
+    assert_eq!(query(&trace.finish(), "SELECT count(*) FROM slice WHERE name = ts || ''"), json!([[90_000]]));
+}
+
+#[test]
+fn track_uuids_of_every_length_stay_apart() {
+    let uuids = (0..64).flat_map(|bit| [1 << bit, u64::MAX >> bit]).filter(|&uuid| uuid > 1);
+    let add = |trace: TraceBuilder, uuid: u64| {
+        trace.track(uuid, proto().bytes(2, format!("{uuid}"))).slice(&format!("{uuid}"), 0..5)
+    };
+    let sql = "SELECT count(*) FROM slice JOIN track ON track.id = track_id WHERE track.name = slice.name";
+    assert_eq!(query(&uuids.fold(TraceBuilder::new(), add).finish(), sql), json!([[126]]));
+}
+
+#[test]
+fn a_packet_whose_inner_message_is_malformed_is_damage() {
+    assert_fails(
+        healthy().packet(proto().bytes(60, [0xff])).slice("later", 10..11),
+        "file.damaged",
+        "could not be read",
+    );
+}
+
 #[test]
 fn a_batch_that_does_not_unpack_is_damage() {
     assert_fails(healthy().packet(proto().bytes(50, "not zlib")), "file.damaged", "does not unpack");

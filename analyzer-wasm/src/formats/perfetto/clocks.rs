@@ -8,6 +8,7 @@ use hashbrown::HashMap;
 use super::messages::ClockSnapshot;
 use crate::model::Ns;
 
+pub const NO_CLOCK: u32 = 0;
 const BOOTTIME: u32 = 6;
 /// These ids mean a different clock on each sequence.
 const SEQUENCE_CLOCKS: Range<u32> = 64..128;
@@ -74,16 +75,15 @@ impl Clocks {
         }
     }
 
-    #[inline]
-    pub fn read(&mut self, timestamp: u64, clock: Option<u32>, sequence: u64) -> Time {
-        match clock {
-            Some(id) if id != 0 && id != self.primary.unwrap_or(BOOTTIME) => {
-                self.read_other(timestamp as i64, ClockKey::new(id, sequence))
-            }
-            _ => Time::Known(timestamp as i64),
+    #[inline(always)]
+    pub fn read(&mut self, timestamp: u64, clock: u32, sequence: u64) -> Time {
+        if clock == self.primary.unwrap_or(BOOTTIME) || clock == NO_CLOCK {
+            return Time::Known(timestamp as i64);
         }
+        self.read_other(timestamp as i64, ClockKey::new(clock, sequence))
     }
 
+    #[inline(never)]
     fn read_other(&mut self, mut time: Ns, key: ClockKey) -> Time {
         if let Some(clock) = self.clocks.get_mut(&key) {
             time = time.wrapping_mul(clock.unit_ns);

@@ -6,69 +6,28 @@ use hashbrown::HashMap;
 use prost::Message;
 
 use super::annotations::Annotations;
-use super::clocks::{ClockKey, Clocks, Time};
+use super::clocks::{ClockKey, Clocks, NO_CLOCK, Time};
 use super::event::Scratch;
 use super::flows::Flows;
+use super::framing::Batch;
 use super::lanes::{DROPPED, LaneId, Lanes, MAX_LABELS, Slot};
 use super::loss::Loss;
 use super::messages::{ClockSnapshot, PacketDefaults, ServiceEvent, TraceStats, TrackDescriptor};
+use super::packet::{Has, Packet, Rare};
 use super::sequence::{Sequence, State};
-use super::{framing, tracks};
+use super::tracks;
 use crate::formats::Detail;
-use crate::formats::wire::{Malformed, Value, walk};
+use crate::formats::wire::Malformed;
 use crate::health::common::{DAMAGED, UNDECODED, UNRESOLVED_ID};
 use crate::model::{Label, Ns, Trace};
 use crate::text::counted;
 use crate::verdict::Evidence;
 
-const STATE_CLEARED: u64 = 1;
-const NEEDS_STATE: u64 = 2;
-
-#[derive(Default)]
-struct Packet<'a> {
-    timestamp: Option<u64>,
-    clock: Option<u32>,
-    sequence: u64,
-    flags: u64,
-    previous_dropped: bool,
-    first_on_sequence: bool,
-    interned: Option<&'a [u8]>,
-    defaults: Option<&'a [u8]>,
-    /// The one field that says what kind of packet this is.
-    payload: Option<(u64, &'a [u8])>,
-}
-
-impl<'a> Packet<'a> {
-    #[inline(always)]
-    fn parse(body: &'a [u8]) -> Result<Self, Malformed> {
-        let mut packet = Self::default();
-        walk!(body, usually [8 VARINT, 58 VARINT, 13 VARINT, 11 BYTES, 12 BYTES, 3 VARINT, 10 VARINT, 79 VARINT], |field| {
-            match field {
-                (8, Value::Varint(timestamp)) => packet.timestamp = Some(timestamp),
-                (58, Value::Varint(clock)) => packet.clock = Some(clock as u32),
-                (10, Value::Varint(sequence)) => packet.sequence = sequence,
-                (13, Value::Varint(flags)) => packet.flags |= flags,
-                (41, Value::Varint(1..)) => packet.flags |= STATE_CLEARED,
-                (42, Value::Varint(causes)) => packet.previous_dropped = causes != 0,
-                (87, Value::Varint(first)) => packet.first_on_sequence = first != 0,
-                (12, Value::Bytes(data)) => packet.interned = Some(data),
-                (59, Value::Bytes(data)) => packet.defaults = Some(data),
-                // An unknown field beside an event is not a second payload.
-                (number, Value::Bytes(data)) if number == 11 || packet.payload.is_none() => {
-                    packet.payload = Some((number, data));
-                }
-                _ => {}
-            }
-        });
-        Ok(packet)
-    }
-}
-
 /// What is not decoded: a packet's field number, or an event's type.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Undecoded {
-    Packet(u64),
-    Event(u64),
+    Packet(u32),
+    Event(u32),
 }
 
 #[derive(Default)]
@@ -79,12 +38,16 @@ pub struct Decoder {
     pub flows: Flows,
     /// Present when arguments are wanted.
     pub annotations: Option<Annotations>,
+    /// What gives an event an [`super::lanes::Extra`].
+    pub extras_wanted: Has,
     /// The sequence of the packet in hand; the others wait in `idle_sequences`.
     pub sequence: Box<Sequence>,
     pub scratch: Scratch,
     /// The lanes of thread times and instruction counts, by the event's lane and the counter's type.
     pub thread_counters: HashMap<(LaneId, i32), LaneId>,
     pub unconverted: Vec<(Slot, ClockKey, Ns, u64)>,
+    /// The sequence in hand, while its plain events need no look at its state.
+    routine_sequence: Option<u32>,
     idle_sequences: HashMap<u64, Box<Sequence>>,
     clocks: Clocks,
     /// How many of each kind, and where the first is.
@@ -98,6 +61,7 @@ fn cold<M: Message + Default>(bytes: &[u8]) -> Result<M, Malformed> {
 impl Decoder {
     pub fn new(detail: Detail) -> Self {
         let mut decoder = Self { annotations: (detail == Detail::Args).then(Annotations::default), ..Self::default() };
+        decoder.extras_wanted = if detail == Detail::Args { Has::FLOWS | Has::ANNOTATIONS } else { Has::FLOWS };
         decoder.trace.labels.intern(Label::default());
         decoder
     }
@@ -119,55 +83,99 @@ impl Decoder {
     }
 
     #[inline(always)]
-    pub fn packet(&mut self, body: &[u8], origin: u64, in_batch: bool) -> Result<(), Malformed> {
-        let packet = Packet::parse(body)?;
-        self.trace.records_read += 1;
-        if packet.sequence != self.sequence.id {
-            self.switch_sequence(packet.sequence);
+    pub fn packet(
+        &mut self,
+        packet: &Packet,
+        batch: &Batch,
+        origin: u64,
+        is_compressed: bool,
+    ) -> Result<(), Malformed> {
+        let is_routine = self.routine_sequence == Some(packet.sequence)
+            && packet.has & (Has::EVENT | Has::MESSAGES | Has::STATE_CLEARED | Has::PREVIOUS_DROPPED) == Has::EVENT;
+        if is_routine || self.all_but_event(packet, batch, origin, is_compressed)? {
+            self.event(packet, batch, origin)?;
+        }
+        Ok(())
+    }
+
+    /// True if an event is left to read.
+    #[inline(never)]
+    fn all_but_event(
+        &mut self,
+        packet: &Packet,
+        batch: &Batch,
+        origin: u64,
+        is_compressed: bool,
+    ) -> Result<bool, Malformed> {
+        self.routine_sequence = None;
+        self.enter_sequence(packet, origin);
+        let mut payload = None;
+        for &field in batch.rare_fields(packet) {
+            let Rare::Message { number, bytes } = field else { continue };
+            match (number, bytes.get(&batch.bytes)) {
+                (12, data) if self.sequence.valid => {
+                    self.sequence.state.intern(data, &mut self.trace.strings, self.annotations.is_some())?;
+                }
+                (12, _) => {}
+                (59, defaults) => {
+                    let defaults: PacketDefaults = cold(defaults)?;
+                    self.sequence.state.default_clock = defaults.clock_id.unwrap_or(NO_CLOCK);
+                    self.sequence.state.defaults = defaults.event.unwrap_or_default();
+                }
+                // An unknown field beside an event is not a second payload.
+                other => payload = payload.or(Some(other).filter(|_| !packet.has.contains(Has::EVENT))),
+            }
+        }
+        if let Some((6, snapshot)) = payload {
+            self.clocks.add_snapshot(&cold::<ClockSnapshot>(snapshot)?, self.sequence.id);
+        } else if packet.has.contains(Has::NEED_OF_STATE) && !self.sequence.valid {
+            self.loss.skip(self.sequence.id, origin);
+        } else if packet.has.contains(Has::EVENT) {
+            self.routine_sequence = self.sequence.valid.then_some(packet.sequence);
+            return Ok(true);
+        } else {
+            // An incremental clock moves on with every packet.
+            let time = self.time(packet);
+            if let Some((number, payload)) = payload {
+                self.other_payload(number, payload, time, origin, is_compressed)?;
+            }
+        }
+        Ok(false)
+    }
+
+    fn enter_sequence(&mut self, packet: &Packet, origin: u64) {
+        let (has, id) = (packet.has, u64::from(packet.sequence));
+        if id != self.sequence.id {
+            let new = || Box::new(Sequence { id, ..Sequence::default() });
+            let previous = std::mem::replace(&mut self.sequence, self.idle_sequences.remove(&id).unwrap_or_else(new));
+            self.idle_sequences.insert(previous.id, previous);
         }
         let first = self.sequence.session.replace(self.loss.session) != Some(self.loss.session);
-        if packet.previous_dropped && !first && !packet.first_on_sequence {
-            self.loss.gap(packet.sequence, origin);
+        if has.contains(Has::PREVIOUS_DROPPED) && !first && !has.contains(Has::FIRST_ON_SEQUENCE) {
+            self.loss.gap(id, origin);
         }
-        if packet.flags & STATE_CLEARED != 0 {
+        if has.contains(Has::STATE_CLEARED) {
             self.clear_state();
-        } else if packet.previous_dropped {
+        } else if has.contains(Has::PREVIOUS_DROPPED) {
             self.sequence.valid = false;
             self.sequence.state.counter_sums.clear();
         }
-        if let Some(defaults) = packet.defaults {
-            let defaults: PacketDefaults = cold(defaults)?;
-            self.sequence.state.default_clock = defaults.clock_id;
-            self.sequence.state.defaults = defaults.event.unwrap_or_default();
-        }
-        if let Some(data) = packet.interned.filter(|_| self.sequence.valid) {
-            self.sequence.state.intern(data, &mut self.trace.strings, self.annotations.is_some())?;
-        }
-        if let Some((6, snapshot)) = packet.payload {
-            self.clocks.add_snapshot(&cold::<ClockSnapshot>(snapshot)?, packet.sequence);
-            return Ok(());
-        }
-        if packet.flags & NEEDS_STATE != 0 && !self.sequence.valid {
-            self.loss.skip(packet.sequence, origin);
-            return Ok(());
-        }
-        let clock = packet.clock.or(self.sequence.state.default_clock);
-        let time = packet.timestamp.map(|timestamp| self.clocks.read(timestamp, clock, packet.sequence));
-        match packet.payload {
-            Some((11, event)) => self.event(event, time, origin),
-            Some((number, payload)) => self.other_payload(number, payload, time, origin, in_batch),
-            None => Ok(()),
-        }
+    }
+
+    #[inline(always)]
+    pub fn time(&mut self, packet: &Packet) -> Option<Time> {
+        let clock = if packet.has.contains(Has::CLOCK) { packet.clock } else { self.sequence.state.default_clock };
+        packet.has.contains(Has::TIMESTAMP).then(|| self.clocks.read(packet.timestamp, clock, self.sequence.id))
     }
 
     #[inline(never)]
     fn other_payload(
         &mut self,
-        number: u64,
+        number: u32,
         payload: &[u8],
         time: Option<Time>,
         origin: u64,
-        in_batch: bool,
+        is_compressed: bool,
     ) -> Result<(), Malformed> {
         match number {
             60 => {
@@ -185,23 +193,17 @@ impl Decoder {
                     self.loss.service_event(event, ts);
                 }
             }
-            50 | 133 if in_batch => self.damage(origin, 0, "compressed packets hold more compressed packets"),
-            50 => framing::read_compressed(self, flate2::bufread::ZlibDecoder::new(payload), origin),
+            50 | 133 if is_compressed => self.damage(origin, 0, "compressed packets hold more compressed packets"),
+            50 => self.read_compressed(flate2::bufread::ZlibDecoder::new(payload), origin),
             133 => {
                 let batch = ruzstd::decoding::StreamingDecoder::new(payload).map_err(|_| Malformed)?;
-                framing::read_compressed(self, batch, origin);
+                self.read_compressed(batch, origin);
             }
             // These describe the recording, and hold no events.
             36 | 45 | 72 | 89 | 90 | 124 | 126 => {}
             _ => self.skip_undecoded(Undecoded::Packet(number), origin),
         }
         Ok(())
-    }
-
-    fn switch_sequence(&mut self, id: u64) {
-        let next = self.idle_sequences.remove(&id).unwrap_or_else(|| Box::new(Sequence { id, ..Sequence::default() }));
-        let previous = std::mem::replace(&mut self.sequence, next);
-        self.idle_sequences.insert(previous.id, previous);
     }
 
     #[cold]
@@ -237,9 +239,8 @@ impl Decoder {
             }
             self.lanes.set_time(slot, converted.unwrap_or(DROPPED));
         }
-        let Self { mut trace, lanes, mut flows, loss, undecoded, .. } = self;
-        tracks::build(&mut trace, lanes, &mut flows);
-        flows.link(&mut trace);
+        let Self { mut trace, lanes, flows, loss, undecoded, .. } = self;
+        flows.link(&mut trace, |trace, places| tracks::build(trace, lanes, places));
         loss.report(&mut trace);
         for (kind, (count, origin)) in undecoded {
             let what = match kind {

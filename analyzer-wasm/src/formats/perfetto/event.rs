@@ -1,17 +1,21 @@
-//! Reads one `TrackEvent`, the hot message.
+//! Files one `TrackEvent` under its track.
 
 use super::clocks::Time;
 use super::decoder::{Decoder, Undecoded};
+use super::framing::Batch;
 use super::lanes::{DROPPED, Declaration, Event, Extra, Kind, LaneId, MAX_LABELS, Merging, Rest, Role, Slot};
 use super::messages::CounterDescriptor;
+use super::packet::{Has, Packet, Rare, Stretch};
 use super::rules::{INVALID_EVENT, QUIRK};
 use super::sequence::LateName;
 use super::tracks::{INSTRUCTION_COUNT, THREAD_TIME};
-use crate::formats::wire::{Fields, Malformed, Value, walk};
-use crate::model::{ArgSpan, Label, LabelId, StrId};
+use crate::formats::wire::{Fields, Malformed, Value};
+use crate::model::{ArgSpan, Label, LabelId, Ns, StrId};
 use crate::verdict::Evidence;
 
-const COUNTER: u64 = 4;
+const COUNTER: u32 = 4;
+const ANY_CATEGORY: Has = Has::CATEGORY_ID.union(Has::CATEGORY_TEXT).union(Has::SEVERAL_CATEGORIES);
+const ANY_TEXT: Has = ANY_CATEGORY.union(Has::NAME_ID).union(Has::NAME_TEXT);
 const MAX_EXTRA_COUNTERS: usize = 8;
 /// The decoder interns the empty label first.
 const NO_LABEL: LabelId = LabelId(0);
@@ -23,135 +27,112 @@ pub struct Scratch {
     samples: Vec<(LaneId, f64)>,
 }
 
-#[derive(Clone, Copy, Default)]
-enum Text<'a> {
-    #[default]
-    Absent,
-    Interned(u64),
-    Inline(&'a [u8]),
-    /// Several categories, which need a second look at the message.
-    Several,
-}
-
-/// What nearly every event has. The flags say which rarer fields to come back for.
-#[derive(Default)]
-struct Summary<'a> {
-    kind: u64,
-    track: Option<u64>,
-    name: Text<'a>,
-    category: Text<'a>,
-    value: Option<f64>,
-    has_annotations: bool,
-    has_extra_counters: bool,
-}
-
 impl Decoder {
     #[inline(always)]
-    fn summarise<'a>(&mut self, body: &'a [u8]) -> Result<Summary<'a>, Malformed> {
-        let mut event = Summary::default();
-        walk!(body, usually [9 VARINT, 3 VARINT, 10 VARINT, 23 BYTES, 11 VARINT], then any [4 BYTES], |field| {
-            match field {
-                (9, Value::Varint(kind)) => event.kind = kind,
-                (4, _) => event.has_annotations = true,
-                (11, Value::Varint(uuid)) => event.track = Some(uuid),
-                (10, Value::Varint(iid)) => event.name = Text::Interned(iid),
-                (23, Value::Bytes(name)) => event.name = Text::Inline(name),
-                (3, Value::Varint(iid)) if matches!(event.category, Text::Absent) => {
-                    event.category = Text::Interned(iid)
-                }
-                (22, Value::Bytes(name)) if matches!(event.category, Text::Absent) => {
-                    event.category = Text::Inline(name)
-                }
-                (3 | 22, _) => event.category = Text::Several,
-                (30, Value::Varint(value)) => event.value = Some(value as i64 as f64),
-                (44, Value::Fixed64(bits)) => event.value = Some(f64::from_bits(bits)),
-                (number @ (47 | 48), ids) => ids.for_each_fixed64(|id| self.flows.mark(id, number == 48))?,
-                (number @ (36 | 42), ids) => ids.for_each_varint(|id| self.flows.mark(id, number == 42))?,
-                (12 | 46 | 17 | 20, _) => event.has_extra_counters = true,
-                _ => {}
-            }
-        });
-        Ok(event)
+    pub fn event(&mut self, event: &Packet, batch: &Batch, origin: u64) -> Result<(), Malformed> {
+        match self.time(event) {
+            Some(Time::Known(ts @ 0..)) if event.sequence != 0 => self.timed_event(event, batch, ts, origin, |_, _| {}),
+            time => self.untimed_event(event, batch, time, origin),
+        }
     }
 
-    #[inline(always)]
-    pub fn event(&mut self, body: &[u8], time: Option<Time>, origin: u64) -> Result<(), Malformed> {
-        let first_flow = self.flows.count();
-        let event = self.summarise(body)?;
-        let (time, ts) = match time {
-            Some(time @ Time::Known(ts @ 0..)) if self.sequence.id != 0 => (time, ts),
-            Some(time @ Time::Unconverted(..)) if self.sequence.id != 0 => (time, DROPPED),
-            _ => {
-                self.reject(event.kind, time, origin);
-                return Ok(());
-            }
+    #[cold]
+    fn untimed_event(
+        &mut self,
+        event: &Packet,
+        batch: &Batch,
+        time: Option<Time>,
+        origin: u64,
+    ) -> Result<(), Malformed> {
+        let (Some(Time::Unconverted(clock, ts)), 1..) = (time, event.sequence) else {
+            self.reject(event.kind, time, origin);
+            return Ok(());
         };
+        self.timed_event(event, batch, DROPPED, origin, |this, slot| this.unconverted.push((slot, clock, ts, origin)))
+    }
+
+    /// `placed` is told where the event and each of its samples wait.
+    #[inline(always)]
+    fn timed_event(
+        &mut self,
+        event: &Packet,
+        batch: &Batch,
+        ts: Ns,
+        origin: u64,
+        placed: impl Fn(&mut Self, Slot),
+    ) -> Result<(), Malformed> {
         let sequence = &self.sequence;
-        let uuid = event.track.or(sequence.state.defaults.track_uuid).or(sequence.thread).unwrap_or(0);
-        let lane = self.lanes.find_or_add(uuid);
-        if event.kind == COUNTER || event.has_extra_counters {
-            if !self.read_samples(body, &event, uuid, lane, origin)? {
+        let default_track = || sequence.state.defaults.track_uuid.or(sequence.thread).unwrap_or(0);
+        let lane = self.lanes.find_or_add(if event.has.contains(Has::TRACK) { event.track } else { default_track() });
+        if event.kind == COUNTER || event.has.contains(Has::EXTRA_COUNTERS) {
+            if !self.read_samples(event, batch, lane, origin)? {
                 return Ok(());
             }
             for index in 0..self.scratch.samples.len() {
                 let (lane, value) = self.scratch.samples[index];
                 let slot = self.lanes.push_sample(lane, ts, value);
-                self.convert_later(slot, time, origin);
+                placed(self, slot);
             }
         }
-        let kind = match event.kind {
-            1 => Kind::Begin,
-            2 => Kind::End,
-            3 => Kind::Instant,
-            COUNTER => return Ok(()),
-            other => {
-                self.skip_undecoded(Undecoded::Event(other), origin);
-                return Ok(());
+        let Some(kind) = Kind::of_type(event.kind) else {
+            if event.kind != COUNTER {
+                self.skip_undecoded(Undecoded::Event(event.kind), origin);
             }
+            return Ok(());
         };
-
-        let category = self.category(event.category, body, origin)?;
-        let name = match event.name {
-            Text::Interned(iid) => self.sequence.state.names.get(iid),
-            Text::Inline(name) => Some(self.trace.strings.intern(name)),
-            Text::Absent | Text::Several => None,
-        };
-        let label = match (category, name) {
-            (None, None) => NO_LABEL,
-            _ if self.trace.labels.all().len() >= MAX_LABELS => {
+        let (mut label, mut rest) = (NO_LABEL, Rest::Origin(origin));
+        if event.has.intersects(ANY_TEXT) {
+            if self.trace.labels.all().len() >= MAX_LABELS {
                 self.damage(origin, 0, "the trace passes the limit of 33 million distinct names");
                 return Ok(());
             }
-            _ => self.trace.labels.intern(Label { category, name }),
-        };
-        let args = match &mut self.annotations {
-            Some(annotations) if event.has_annotations => annotations.read(body, &self.sequence.state, &mut self.trace),
-            _ => ArgSpan::default(),
-        };
-        let flows = first_flow..self.flows.count();
-        let rest = if args.is_empty() && flows.is_empty() {
-            Rest::Origin(origin)
-        } else {
-            self.lanes.extras.push(Extra { origin, args, flows });
-            Rest::Extra(self.lanes.extras.len() - 1)
-        };
-        let slot = self.lanes.push_event(lane, Event::new(ts, kind, label, rest));
-        self.convert_later(slot, time, origin);
-        if let (Text::Interned(iid), None) = (event.name, name) {
-            self.sequence.state.late_names.push(LateName { iid, category, slot, origin });
+            label = self.label(event, batch, lane, origin)?;
         }
+        if event.has.intersects(self.extras_wanted) {
+            rest = self.extra(event, batch, origin);
+        }
+        let slot = self.lanes.push_event(lane, Event::new(ts, kind, label, rest));
+        placed(self, slot);
         Ok(())
     }
 
+    /// For the event that `lane` gets next.
     #[inline(always)]
-    fn convert_later(&mut self, slot: Slot, time: Time, origin: u64) {
-        if let Time::Unconverted(clock, ts) = time {
-            self.unconverted.push((slot, clock, ts, origin));
+    fn label(&mut self, event: &Packet, batch: &Batch, lane: LaneId, origin: u64) -> Result<LabelId, Malformed> {
+        let category = self.category(event, &batch.bytes, origin)?;
+        let name = if event.has.contains(Has::NAME_ID) {
+            let name = self.sequence.state.names.get(event.name);
+            if name.is_none() {
+                let slot = Slot::Event(lane, self.lanes.all[lane.index()].events.len());
+                self.sequence.state.late_names.push(LateName { iid: event.name, category, slot, origin });
+            }
+            name
+        } else {
+            event.has.contains(Has::NAME_TEXT).then(|| self.trace.strings.intern(Stretch(event.name).get(&batch.bytes)))
+        };
+        Ok(self.trace.labels.intern(Label { category, name }))
+    }
+
+    #[inline(never)]
+    fn extra(&mut self, event: &Packet, batch: &Batch, origin: u64) -> Rest {
+        let first_flow = self.flows.count();
+        for &field in batch.rare_fields(event) {
+            if let Rare::Flow { id, terminates } = field {
+                self.flows.mark(id, terminates);
+            }
         }
+        let args = match &mut self.annotations {
+            Some(annotations) if event.has.contains(Has::ANNOTATIONS) => {
+                annotations.read(event.event.get(&batch.bytes), &self.sequence.state, &mut self.trace)
+            }
+            _ => ArgSpan::default(),
+        };
+        self.lanes.extras.push(Extra { origin, args, flows: first_flow..self.flows.count() });
+        Rest::Extra(self.lanes.extras.len() - 1)
     }
 
     #[cold]
-    fn reject(&mut self, kind: u64, time: Option<Time>, origin: u64) {
+    fn reject(&mut self, kind: u32, time: Option<Time>, origin: u64) {
         let (rule, lack) = match time {
             _ if self.sequence.id == 0 => (&INVALID_EVENT, "no sequence id"),
             // Legacy events carry their own times.
@@ -164,16 +145,14 @@ impl Decoder {
     }
 
     #[inline(always)]
-    fn category(&mut self, category: Text<'_>, body: &[u8], origin: u64) -> Result<Option<StrId>, Malformed> {
-        match category {
-            Text::Absent => Ok(None),
-            Text::Inline(name) => Ok(Some(self.trace.strings.intern(name))),
-            Text::Interned(iid) => match self.sequence.state.categories.get(iid) {
-                Some(known) => Ok(Some(known)),
-                None => self.join_categories(body, origin),
-            },
-            Text::Several => self.join_categories(body, origin),
-        }
+    fn category(&mut self, event: &Packet, bytes: &[u8], origin: u64) -> Result<Option<StrId>, Malformed> {
+        let one = match event.has & ANY_CATEGORY {
+            Has::CATEGORY_ID => self.sequence.state.categories.get(event.category),
+            Has::CATEGORY_TEXT => Some(self.trace.strings.intern(Stretch(event.category).get(bytes))),
+            none if none.is_empty() => return Ok(None),
+            _ => None,
+        };
+        if one.is_some() { Ok(one) } else { self.join_categories(event.event.get(bytes), origin) }
     }
 
     /// Interned categories come first. An unknown one is left out, unless it is the only one.
@@ -214,24 +193,20 @@ impl Decoder {
 
     /// Leaves the event's counter values in the scratch list. False if a bad one drops the event.
     #[inline(never)]
-    fn read_samples(
-        &mut self,
-        body: &[u8],
-        event: &Summary<'_>,
-        uuid: u64,
-        lane: LaneId,
-        origin: u64,
-    ) -> Result<bool, Malformed> {
+    fn read_samples(&mut self, event: &Packet, batch: &Batch, lane: LaneId, origin: u64) -> Result<bool, Malformed> {
         self.scratch.samples.clear();
-        if event.kind == COUNTER && !self.add_sample(uuid, event.value.unwrap_or_default(), origin) {
+        let mut values = batch.rare_fields(event).iter().rev();
+        let value = values.find_map(|&field| if let Rare::CounterValue(value) = field { Some(value) } else { None });
+        let uuid = self.lanes.all[lane.index()].uuid;
+        if event.kind == COUNTER && !self.add_sample(uuid, value.unwrap_or_default(), origin) {
             return Ok(false);
         }
-        if !event.has_extra_counters {
+        if !event.has.contains(Has::EXTRA_COUNTERS) {
             return Ok(true);
         }
         // The first of each pair is for integers, the second for doubles.
         let (mut values, mut tracks) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
-        let mut fields = Fields(body);
+        let mut fields = Fields(event.event.get(&batch.bytes));
         while let Some(field) = fields.next_field()? {
             match field {
                 (12, items) => items.for_each_varint(|value| values[0].push(value as i64 as f64))?,

@@ -1,20 +1,16 @@
 //! Splits a stream into packets, and finds the next whole one after damage.
 
-use std::io::Read;
+use std::io;
 
-use super::decoder::Decoder;
-use super::rules::QUIRK;
+use super::packet::{Packet, Rare};
 use crate::formats::window::{MAX_RECORD_BYTES, Window};
 use crate::formats::wire::{self, Fields, Value};
-use crate::health::common::{DAMAGED, TRUNCATED};
-use crate::text::counted;
-use crate::verdict::Evidence;
 
 /// Field 1, length-delimited.
 const PACKET_TAG: u8 = 0x0a;
 const MAX_HEADER_BYTES: usize = 11;
-/// Fewer zeros than this cannot have replaced a packet.
-const HARMLESS_ZEROS: u64 = 8;
+/// Long enough that handing over between cores is a small part of its time.
+const BATCH_BYTES: usize = 512 * 1024;
 /// How far ahead a place is tested before decoding resumes there.
 const RESUME_BYTES: usize = 4096;
 /// The largest file whose offsets fit a packed event.
@@ -64,85 +60,107 @@ pub fn starts_with_packets(head: &[u8]) -> bool {
     }
 }
 
-pub fn read_packets(decoder: &mut Decoder, mut window: Window<'_>) {
-    read(decoder, &mut window, None);
+/// Bytes between packets that are not a packet.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    pub offset: u64,
+    pub length: u64,
+    pub is_zeros: bool,
 }
 
-/// Reads a batch of compressed packets in place. They all take the offset of the batch.
-pub fn read_compressed(decoder: &mut Decoder, batch: impl Read, origin: u64) {
-    // Real batches are about 500 KB, so this only stops a bomb.
-    let mut window = Window::new(batch.take(MAX_RECORD_BYTES as u64));
-    read(decoder, &mut window, Some(origin));
-    if window.offset() >= MAX_RECORD_BYTES as u64 {
-        decoder.damage(origin, 0, "compressed packets unpack to more than the limit of 512 MiB");
+pub enum Ending {
+    Whole,
+    /// Inside the packet that starts at `offset`.
+    Cut {
+        offset: u64,
+    },
+    Failed(io::Error),
+    TooLarge,
+}
+
+/// A stretch of the stream, split and parsed.
+#[derive(Default)]
+pub struct Batch {
+    pub bytes: Vec<u8>,
+    pub packets: Vec<Packet>,
+    rare: Vec<Rare>,
+    pub gaps: Vec<Gap>,
+    /// In the last batch: how the stream ended, and at which offset.
+    pub ending: Option<(Ending, u64)>,
+}
+
+impl Batch {
+    pub fn rare_fields(&self, packet: &Packet) -> &[Rare] {
+        &self.rare[packet.rare.0 as usize..packet.rare.1 as usize]
     }
-}
 
-fn read(decoder: &mut Decoder, window: &mut Window<'_>, batch: Option<u64>) {
-    let mut cut = None;
-    loop {
+    /// Takes the next packets from `window`. False if they are the last.
+    pub fn refill(&mut self, window: &mut Window<'_>) -> bool {
+        self.bytes.clear();
+        self.packets.clear();
+        self.rare.clear();
+        self.gaps.clear();
+        self.ending = None;
+        let full_at = window.offset() + BATCH_BYTES as u64;
+        while self.ending.is_none() && window.offset() < full_at {
+            self.ending = self.read_on(window).err().map(|ending| {
+                (window.take_error().map_or(ending, Ending::Failed), window.offset() + window.bytes().len() as u64)
+            });
+        }
+        self.ending.is_none()
+    }
+
+    /// Reads a run of packets, or one gap.
+    fn read_on(&mut self, window: &mut Window<'_>) -> Result<(), Ending> {
         window.fill(MAX_HEADER_BYTES);
-        let (start, held) = (window.offset(), window.bytes());
-        let origin = batch.unwrap_or(start);
-        if held.is_empty() {
-            break;
+        let (offset, held) = (window.offset(), window.bytes());
+        let &first = held.first().ok_or(Ending::Whole)?;
+        if offset + held.len() as u64 > MAX_TRACE_BYTES {
+            return Err(Ending::TooLarge);
         }
-        if origin + held.len() as u64 > MAX_TRACE_BYTES {
-            return decoder.damage(origin, 0, "the trace is larger than the limit of 64 GiB");
+        let size = header(held).map(|(header, length)| length.saturating_add(header as u64));
+        let size = size.filter(|&size| size <= MAX_RECORD_BYTES as u64).map(|size| size as usize);
+        let is_cut = match size {
+            Some(size) => !window.fill(size),
+            None => first == PACKET_TAG && held.len() < MAX_HEADER_BYTES && header(held).is_none(),
+        };
+        if let Some(size) = size.filter(|_| !is_cut) {
+            let held = window.bytes();
+            let used = self.parse_packets(&held[..held.len().min(size.max(BATCH_BYTES))], offset);
+            if used > 0 {
+                self.bytes.extend(window.take(used));
+                return Ok(());
+            }
         }
+        if first == 0 {
+            while window.fill(1) && window.bytes()[0] == 0 {
+                window.consume(window.bytes().iter().take_while(|&&byte| byte == 0).count());
+            }
+        } else if !skip_to_next_packet(window) && is_cut {
+            // A length that runs past the end is a cut, unless whole packets follow it.
+            return Err(Ending::Cut { offset });
+        }
+        self.gaps.push(Gap { offset, length: window.offset() - offset, is_zeros: first == 0 });
+        Ok(())
+    }
+
+    /// Parses the whole packets that `held` starts with, and gives their length.
+    fn parse_packets(&mut self, held: &[u8], offset: u64) -> usize {
+        // Where `held` would begin if the batch's bytes so far stood before it.
+        let base = held.as_ptr().addr().wrapping_sub(self.bytes.len());
         let mut rest = held;
         while let Some((body, after)) = split_packet(rest) {
-            let origin = batch.unwrap_or(start + (held.len() - rest.len()) as u64);
-            if decoder.packet(body, origin, batch.is_some()).is_err() {
+            let (origin, rare_before) = (offset + (held.len() - rest.len()) as u64, self.rare.len());
+            if self.packets.push_mut(Packet { origin, ..Packet::default() }).parse(body, base, &mut self.rare).is_err()
+            {
+                self.packets.pop();
+                self.rare.truncate(rare_before);
                 break;
             }
             rest = after;
         }
-        if rest.len() < held.len() {
-            window.consume(held.len() - rest.len());
-        } else if held[0] == 0 {
-            skip_zeros(decoder, window, origin);
-        } else {
-            let missing = header(held).map(|(header, length)| length.saturating_add(header as u64));
-            let missing = missing.filter(|&size| size > held.len() as u64 && size <= MAX_RECORD_BYTES as u64);
-            let cut_header = held[0] == PACKET_TAG && held.len() < MAX_HEADER_BYTES && header(held).is_none();
-            if missing.is_some_and(|size| window.fill(size as usize)) {
-                continue;
-            }
-            // A length that runs past the end is a cut, unless whole packets follow it.
-            let resumed = skip_to_next_packet(window);
-            let length = window.offset() - start;
-            if !resumed && (missing.is_some() || cut_header) {
-                cut = Some((origin, length));
-            } else {
-                decoder.damage(origin, length, &format!("{} could not be read as packets", counted(length, "byte")));
-            }
-        }
+        held.len() - rest.len()
     }
-    if let Some(origin) = batch {
-        if cut.is_some() || window.take_error().is_some() {
-            decoder.damage(origin, 0, "a batch of compressed packets does not unpack");
-        }
-    } else if !window.report_error(&mut decoder.trace) {
-        match cut {
-            Some((offset, length)) => decoder.trace.report(&TRUNCATED, || {
-                Evidence::bytes(offset, length, format!("the file ends inside the packet at byte {offset}"))
-            }),
-            None => decoder.loss.end_session(&mut decoder.trace, window.offset()),
-        }
-    }
-}
-
-fn skip_zeros(decoder: &mut Decoder, window: &mut Window<'_>, origin: u64) {
-    let start = window.offset();
-    while window.fill(1) && window.bytes()[0] == 0 {
-        window.consume(window.bytes().iter().take_while(|&&byte| byte == 0).count());
-    }
-    let length = window.offset() - start;
-    let rule = if length < HARMLESS_ZEROS { &QUIRK } else { &DAMAGED };
-    decoder.trace.report(rule, || {
-        Evidence::bytes(origin, length, format!("{} between packets at byte {origin}", counted(length, "zero byte")))
-    });
 }
 
 /// False if the stream ends first.

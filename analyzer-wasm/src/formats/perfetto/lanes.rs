@@ -1,12 +1,15 @@
 //! Each track uuid's events, packed, as they wait to be paired.
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use super::messages::CounterDescriptor;
 use crate::model::{ArgSpan, LabelId, Ns, StrId, row_id};
 
 row_id!(LaneId);
 
+/// Fewer events are sorted sooner than threads start.
+const WORTH_THREADS: usize = 50_000;
 const RECENT: usize = 32;
 const ORIGIN_BITS: u32 = 36;
 const LABEL_BITS: u32 = 25;
@@ -20,6 +23,14 @@ pub enum Kind {
     Begin,
     End,
     Instant,
+}
+
+impl Kind {
+    /// From `TrackEvent.type`.
+    #[inline(always)]
+    pub fn of_type(number: u32) -> Option<Self> {
+        [Self::Begin, Self::End, Self::Instant].get((number as usize).wrapping_sub(1)).copied()
+    }
 }
 
 /// What few events have.
@@ -109,6 +120,8 @@ pub struct Lane {
     pub samples: Vec<(Ns, f64)>,
     pub begins: usize,
     pub instants: usize,
+    is_unsorted: bool,
+    last_ts: Ns,
 }
 
 /// Where an event or sample waits, so that it can be corrected later.
@@ -164,6 +177,7 @@ impl Lanes {
         let lane = &mut self.all[id.index()];
         lane.begins += usize::from(event.kind() == Kind::Begin);
         lane.instants += usize::from(event.kind() == Kind::Instant);
+        lane.is_unsorted |= event.ts < std::mem::replace(&mut lane.last_ts, event.ts);
         lane.events.push(event);
         Slot::Event(id, lane.events.len() - 1)
     }
@@ -174,9 +188,24 @@ impl Lanes {
         Slot::Sample(id, samples.len() - 1)
     }
 
+    /// Producers do not write in time order. The sort is stable, so ties keep file order.
+    pub fn put_in_time_order(&mut self) {
+        let mut unsorted: Vec<_> =
+            self.all.iter_mut().filter(|lane| lane.is_unsorted).map(|lane| &mut lane.events).collect();
+        let sort = |events: &mut &mut Vec<Event>| events.sort_by_key(|event| event.ts);
+        if unsorted.iter().map(|events| events.len()).sum::<usize>() < WORTH_THREADS {
+            unsorted.iter_mut().for_each(sort);
+        } else {
+            unsorted.par_iter_mut().for_each(sort);
+        }
+    }
+
     pub fn set_time(&mut self, slot: Slot, ts: Ns) {
         match slot {
-            Slot::Event(lane, index) => self.all[lane.index()].events[index].ts = ts,
+            Slot::Event(lane, index) => {
+                let lane = &mut self.all[lane.index()];
+                (lane.events[index].ts, lane.is_unsorted) = (ts, true);
+            }
             Slot::Sample(lane, index) => self.all[lane.index()].samples[index].0 = ts,
         }
     }

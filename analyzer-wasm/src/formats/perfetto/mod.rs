@@ -1,9 +1,10 @@
 //! Perfetto TrackEvent traces, read as Perfetto's trace processor reads them.
 //!
-//! One pass frames the packets and files each event under its track, in 16 bytes. Each track is
-//! then sorted, if it needs it, and its begins and ends are paired into slices.
+//! One core splits and parses the packets, while another files each event under its track, in 16
+//! bytes. Each track is then sorted, if it needs it, and its begins and ends are paired into slices.
 
 mod annotations;
+mod batches;
 mod clocks;
 mod decoder;
 mod event;
@@ -12,12 +13,12 @@ mod framing;
 mod lanes;
 mod loss;
 mod messages;
+mod packet;
 mod pairing;
 mod rules;
 mod sequence;
 mod tracks;
 
-use super::window::Window;
 use super::{Format, Input};
 use crate::health::common;
 use crate::model::Trace;
@@ -45,6 +46,6 @@ pub static FORMAT: Format = Format {
 
 fn decode(input: Input<'_>) -> Trace {
     let mut decoder = decoder::Decoder::new(input.detail);
-    framing::read_packets(&mut decoder, Window::open(input.file));
+    decoder.read_file(input.file);
     decoder.finish()
 }

@@ -1,7 +1,7 @@
 //! Pairs one lane's begins and ends into slices.
 
 use super::annotations;
-use super::flows::Flows;
+use super::flows::Places;
 use super::lanes::{Event, Extra, Kind, Rest};
 use super::rules::{CROSSED, QUIRK};
 use crate::health::common::STRAY_END;
@@ -68,7 +68,7 @@ impl Stack {
 }
 
 /// `events` are in time order, and `track` is the trace's newest.
-pub fn pair(trace: &mut Trace, track: TrackId, mut events: Vec<Event>, extras: &[Extra], flows: &mut Flows) {
+pub fn pair(trace: &mut Trace, track: TrackId, mut events: Vec<Event>, extras: &[Extra], flows: &mut Places) {
     let mut stack = Stack::default();
     let mut strays = Vec::new();
     // Taken from the back, events give up their memory as slices take theirs, even in a trace of one thread.
@@ -101,7 +101,7 @@ pub fn pair(trace: &mut Trace, track: TrackId, mut events: Vec<Event>, extras: &
         };
         if let Some(extra) = extra {
             annotations::add_to_slice(trace, slice, extra.args);
-            flows.place(extra.flows.clone(), event.ts, slice);
+            flows.set(extra.flows.clone(), event.ts, slice);
         }
     }
     report_strays(trace, track, &strays);

@@ -52,7 +52,7 @@ pub struct State {
     pub argument_keys: Interned,
     pub argument_texts: Interned,
     pub late_names: Vec<LateName>,
-    pub default_clock: Option<u32>,
+    pub default_clock: u32,
     pub defaults: EventDefaults,
     pub counter_sums: HashMap<LaneId, f64>,
 }

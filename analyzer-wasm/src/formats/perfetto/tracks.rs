@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use hashbrown::HashMap;
 
-use super::flows::Flows;
+use super::flows::Places;
 use super::lanes::{Declaration, Lane, LaneId, Lanes, Merging, Role};
 use super::messages::TrackDescriptor;
 use super::pairing;
@@ -98,9 +98,10 @@ struct Family {
     lanes: Vec<Lane>,
 }
 
-pub fn build(trace: &mut Trace, mut lanes: Lanes, flows: &mut Flows) {
+pub fn build(trace: &mut Trace, mut lanes: Lanes, flows: &mut Places) {
     let owners = declared_owners(trace, &lanes);
     let owners: Vec<_> = (0..lanes.all.len() as u32).map(|id| owner(&lanes, &owners, LaneId(id))).collect();
+    lanes.put_in_time_order();
     trace.slices.reserve(lanes.all.iter().map(|lane| lane.begins + lane.instants).sum());
 
     let mut families: Vec<Family> = Vec::new();
@@ -121,10 +122,6 @@ pub fn build(trace: &mut Trace, mut lanes: Lanes, flows: &mut Flows) {
             };
             let name = name.or_else(|| builtin.map(|name| trace.strings.intern(name)));
             trace.add_counter_track(name, owner, lane.samples.drain(..).filter(|&(ts, _)| ts >= 0));
-        }
-        // Producers do not write in time order. The sort is stable, so ties keep file order.
-        if !lane.events.is_sorted_by_key(|event| event.ts) {
-            lane.events.sort_by_key(|event| event.ts);
         }
         lane.events.drain(..lane.events.partition_point(|event| event.ts < 0));
         let Some(first) = lane.events.first() else { continue };
