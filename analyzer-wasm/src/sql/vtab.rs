@@ -2,6 +2,7 @@
 #![expect(unsafe_code, reason = "rusqlite's virtual table traits are unsafe")]
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_int};
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
@@ -173,7 +174,8 @@ unsafe impl VTab for VirtualTable {
 
     fn open(&self) -> Result<Cursor<'_>> {
         let base = ffi::sqlite3_vtab_cursor::default();
-        Ok(Cursor { base, source: &self.source, plan: (Vec::new(), Vec::new()), rows: None, positions: 0..0 })
+        let (plan, gathered) = Default::default();
+        Ok(Cursor { base, source: &self.source, plan, rows: None, positions: 0..0, gathered })
     }
 }
 
@@ -186,9 +188,30 @@ struct Cursor<'a> {
     /// The row at each position, unless the two are equal.
     rows: Option<Cow<'a, [u32]>>,
     positions: Range<usize>,
+    /// For each column, a position and the cells from there on.
+    gathered: RefCell<Vec<(usize, Vec<Cell<'a>>)>>,
 }
 
-impl Cursor<'_> {
+impl<'a> Cursor<'a> {
+    /// An index's rows are scattered over memory. Read together, their cache misses overlap.
+    fn cell(&self, column: usize) -> Cell<'a> {
+        const GATHERED_ROWS: usize = 128;
+        let Some(rows) = &self.rows else { return self.source.cell(self.row(), column) };
+        let (mut gathered, position) = (self.gathered.borrow_mut(), self.positions.start);
+        if let Some(&cell) = gathered.get(column).and_then(|(first, cells)| cells.get(position - first)) {
+            return cell;
+        }
+        if self.positions.len() >= GATHERED_ROWS {
+            let columns = gathered.len().max(column + 1);
+            gathered.resize_with(columns, Default::default);
+            let (first, cells) = &mut gathered[column];
+            *first = position;
+            cells.clear();
+            cells.extend(rows[position..][..GATHERED_ROWS].iter().map(|&row| self.source.cell(row as usize, column)));
+        }
+        self.source.cell(self.row(), column)
+    }
+
     fn row(&self) -> usize {
         self.rows.as_ref().map_or(self.positions.start, |rows| rows[self.positions.start] as usize)
     }
@@ -222,6 +245,7 @@ unsafe impl VTabCursor for Cursor<'_> {
             let term = |term: &[u8]| Some((*term.first()?, str::from_utf8(&term[1..]).ok()?.parse().ok()?));
             self.plan = (plan.to_vec(), plan.split(|&byte| byte == b' ').filter_map(term).collect());
         }
+        self.gathered.get_mut().clear();
         let (source, row_count) = (self.source, self.source.table().row_count());
         (self.rows, self.positions) = match self.plan.1.as_slice() {
             [] => (None, 0..row_count),
@@ -253,7 +277,7 @@ unsafe impl VTabCursor for Cursor<'_> {
     }
 
     fn column(&self, context: &mut Context, column: c_int) -> Result<()> {
-        match self.source.cell(self.row(), column as usize) {
+        match self.cell(column as usize) {
             Cell::Null => context.set_result(Null),
             Cell::Int(value) => context.set_result(value),
             Cell::Real(value) => context.set_result(value),
