@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::Plane;
 use super::catalog::{PlaneNames, Stat};
 use super::stream::{END_OF_FILE, Field, Stop, Stream};
-use crate::formats::wire::{Malformed, Value, walk};
+use crate::formats::wire::{Fields, Malformed, Value, walk};
 use crate::formats::{Detail, Input};
 use crate::health::common::{DAMAGED, DATA_LOSS};
 use crate::model::{ArgSpan, ArgValue, Label, LabelId, Nesting, Ns, Owner, Span, StrId, ThreadId, Trace, TrackId};
@@ -53,13 +53,12 @@ struct Line {
 
 impl Line {
     #[inline(always)]
-    fn shift(&mut self, span: &mut Span, by: Ns) {
-        for time in std::iter::once(&mut span.start).chain(&mut span.end) {
-            *time = time.checked_add(by).unwrap_or_else(|| {
-                self.overflowed = true;
-                time.saturating_add(by)
-            });
-        }
+    fn shift(&mut self, time: Ns, by: Ns) -> Ns {
+        time.checked_add(by).unwrap_or_else(|| {
+            std::hint::cold_path();
+            self.overflowed = true;
+            time.saturating_add(by)
+        })
     }
 }
 
@@ -103,7 +102,10 @@ impl LineReader<'_> {
         if correction != 0 || !line.unsorted.is_empty() {
             let mut spans = self.trace.take_newest_track();
             spans.append(&mut line.unsorted);
-            spans.iter_mut().for_each(|span| line.shift(span, correction));
+            for span in &mut spans {
+                span.start = line.shift(span.start, correction);
+                span.end = span.end.map(|end| line.shift(end, correction));
+            }
             self.trace.add_nested_track(None, Owner::Global, &mut spans);
         }
         if line.overflowed {
@@ -115,7 +117,7 @@ impl LineReader<'_> {
 
     fn read_fields(&mut self, stream: &mut Stream, end: u64, names: &PlaneNames, line: &mut Line) -> Result<(), Stop> {
         loop {
-            stream.for_each_held(4, end, |encoded, origin| self.add_event(encoded, origin, names, line))?;
+            self.add_held_events(stream, end, names, line)?;
             let Some(field) = stream.next_field(end)? else { return Ok(()) };
             match field {
                 (4, Field::Delimited { end }) => {
@@ -134,14 +136,42 @@ impl LineReader<'_> {
         }
     }
 
+    /// Kept apart from the rest of a line, so that its loop has the registers to itself.
+    #[inline(never)]
+    fn add_held_events(
+        &mut self,
+        stream: &mut Stream,
+        end: u64,
+        names: &PlaneNames,
+        line: &mut Line,
+    ) -> Result<(), Stop> {
+        stream.for_each_held(
+            4,
+            end,
+            #[inline(always)]
+            |encoded, origin| self.add_event(encoded, origin, names, line),
+        )
+    }
+
     #[inline(always)]
     fn add_event(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames, line: &mut Line) -> Result<(), Malformed> {
-        let span = self.event(encoded, origin, names);
-        // Taken even from a malformed event, so that the next one does not inherit them.
-        let args = self.trace.args.take_span();
-        let mut span = Span { args, ..span? };
+        let (mut kind_id, mut offset_ps, mut duration_ps, mut has_stats) = (0, 0, 0, false);
+        walk!(encoded, usually [1 VARINT, 2 VARINT, 3 VARINT], |field| {
+            match field {
+                (1, Value::Varint(id)) => kind_id = id,
+                (2, Value::Varint(offset)) => offset_ps = offset as i64,
+                (3, Value::Varint(duration)) => duration_ps = duration as i64,
+                _ => has_stats = true,
+            }
+        });
+        let (label, args) = match usize::try_from(kind_id).ok().and_then(|id| *names.plain_events.get(id)?) {
+            Some(label) if !has_stats => (label, ArgSpan::default()),
+            _ => self.label_and_args(encoded, kind_id, origin, names)?,
+        };
         let timestamp = *line.applied_timestamp.get_or_insert(line.timestamp);
-        line.shift(&mut span, timestamp);
+        let start = line.shift(sum_in_ns(offset_ps, 0), timestamp);
+        let end = Some(line.shift(sum_in_ns(offset_ps, duration_ps), timestamp));
+        let span = Span { start, end, label, origin, args };
         if line.unsorted.is_empty() && line.nesting.is_in_order(&span) {
             line.nesting.push(self.trace, &span);
         } else {
@@ -150,14 +180,19 @@ impl LineReader<'_> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn event(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames) -> Result<Span, Malformed> {
-        let (mut kind_id, mut offset_ps, mut duration_ps) = (0, 0, 0);
-        walk!(encoded, usually [1 VARINT, 2 VARINT, 3 VARINT], |field| {
+    #[inline(never)]
+    fn label_and_args(
+        &mut self,
+        encoded: &[u8],
+        kind_id: u64,
+        origin: u64,
+        names: &PlaneNames,
+    ) -> Result<(LabelId, ArgSpan), Malformed> {
+        // A malformed event may have left some, which this one must not inherit.
+        self.trace.args.take_span();
+        let mut fields = Fields(encoded);
+        while let Some(field) = fields.next_field()? {
             match field {
-                (1, Value::Varint(id)) => kind_id = id,
-                (2, Value::Varint(offset)) => offset_ps = offset as i64,
-                (3, Value::Varint(duration)) => duration_ps = duration as i64,
                 (4, Value::Bytes(stat)) => self.stat(stat, origin, names)?,
                 (5, Value::Varint(count)) if self.detail == Detail::Args => {
                     let key = self.trace.strings.intern("args.num_occurrences");
@@ -165,14 +200,10 @@ impl LineReader<'_> {
                 }
                 _ => {}
             }
-        });
-        let plain = usize::try_from(kind_id).ok().and_then(|id| *names.plain_events.get(id)?);
-        let label = plain.unwrap_or_else(|| self.apply_kind(kind_id, origin, names));
-        let (start, end) = (sum_in_ns(offset_ps, 0), Some(sum_in_ns(offset_ps, duration_ps)));
-        Ok(Span { start, end, label, origin, args: ArgSpan::default() })
+        }
+        Ok((self.apply_kind(kind_id, origin, names), self.trace.args.take_span()))
     }
 
-    #[inline(never)]
     fn apply_kind(&mut self, id: u64, origin: u64, names: &PlaneNames) -> LabelId {
         let Some(kind) = names.events.get(&id) else {
             let name = names.report_unresolved("event name", id, origin, self.trace);
@@ -188,7 +219,6 @@ impl LineReader<'_> {
         kind.label
     }
 
-    #[inline(never)]
     fn stat(&mut self, encoded: &[u8], origin: u64, names: &PlaneNames) -> Result<(), Malformed> {
         let stat = Stat::parse(encoded)?;
         if let (Some(name), Detail::Args) = (names.resolve(stat, origin, self.trace), self.detail) {
@@ -208,8 +238,9 @@ impl LineReader<'_> {
 /// Rounds the sum of two picosecond values, which itself may not fit 64 bits.
 #[inline]
 fn sum_in_ns(a: i64, b: i64) -> Ns {
-    if let Some(sum) = a.checked_add(b).and_then(|sum| u64::try_from(sum).ok()) {
-        return ((sum + 500) / 1000) as Ns;
+    if let Some(sum @ 0..) = a.checked_add(b) {
+        return ((sum as u64 + 500) / 1000) as Ns;
     }
+    std::hint::cold_path();
     a.div_euclid(1000) + b.div_euclid(1000) + (a.rem_euclid(1000) + b.rem_euclid(1000) + 500) / 1000
 }
