@@ -18,6 +18,7 @@ from benchmark.table import HEADER, Row
 ROOT = TOOLS.parent
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "perfetto": formats.perfetto,
+    "shapes": formats.shapes,
     "one-core": formats.one_core,
     "query": formats.query,
     "rocshmem": formats.rocshmem,

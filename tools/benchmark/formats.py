@@ -11,6 +11,7 @@ from benchmark.bench import Bench
 from benchmark.inputs import TOOLS, megabytes, size
 from benchmark.measure import Cost, measure, warm_cache
 from benchmark.table import Goal, Row, against_peer, count, duration, within_multiple
+from make_shaped_trace import SHAPES
 
 SHELL = "`trace_processor_shell`"
 COUNT_SLICES = "SELECT COUNT(*), SUM(n) FROM (SELECT COUNT(*) AS n FROM slice GROUP BY name, depth)"
@@ -33,6 +34,15 @@ def perfetto(bench: Bench) -> Iterator[Row]:
     for slices in map(bench.scaled, (1_000_000, 10_000_000)):
         trace = bench.inputs.perfetto(slices)
         work = f"`check`, Perfetto, {count(slices)} slices, {megabytes(trace)}"
+        theirs = bench.trace_processor(trace, COUNT_SLICES)
+        yield against_peer(work, bench.tracevet("check", trace), SHELL, theirs, Goal(25, 5))
+
+
+def shapes(bench: Bench) -> Iterator[Row]:
+    slices = bench.scaled(1_000_000)
+    for shape, title in SHAPES.items():
+        trace = bench.inputs.shaped(shape, slices)
+        work = f"`check`, Perfetto, {count(slices)} slices, {title}, {megabytes(trace)}"
         theirs = bench.trace_processor(trace, COUNT_SLICES)
         yield against_peer(work, bench.tracevet("check", trace), SHELL, theirs, Goal(25, 5))
 
@@ -78,9 +88,13 @@ def rocshmem(bench: Bench) -> Iterator[Row]:
 
 def chrome(bench: Bench) -> Iterator[Row]:
     events = bench.scaled(1_000_000)
-    file = bench.inputs.chrome_json(events)
-    work = f"`check`, Chrome JSON, {count(events)} events, {megabytes(file)}"
-    yield against_peer(work, bench.tracevet("check", file), SHELL, bench.trace_processor(file, COUNT_SLICES), Goal(10))
+    for writer, file in {
+        "viztracer": bench.inputs.chrome_json(events),
+        "uftrace": bench.inputs.uftrace(events),
+    }.items():
+        work = f"`check`, Chrome JSON from {writer}, {count(events)} events, {megabytes(file)}"
+        theirs = bench.trace_processor(file, COUNT_SLICES)
+        yield against_peer(work, bench.tracevet("check", file), SHELL, theirs, Goal(10))
 
 
 def xplane(bench: Bench) -> Iterator[Row]:

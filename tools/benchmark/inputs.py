@@ -44,6 +44,13 @@ class Inputs:
         name = f"perfetto-{slices}-{threads}-{seed}"
         return self.file(name, "trace.pftrace", lambda out: [MAKE_TRACE, out, *flags])
 
+    def shaped(self, shape: str, slices: int) -> Path:
+        script = [sys.executable, str(TOOLS / "make_shaped_trace.py"), "--shape", shape, "--slices", str(slices)]
+        return self.file(f"perfetto-{shape}-{slices}", "trace.pftrace", lambda out: [*script, out])
+
+    def uftrace(self, events: int) -> Path:
+        return self.file(f"uftrace-{events}", "trace.json", lambda out: [TOOLS / "record-uftrace", str(events), out])
+
     def sdk_json(self, calls: int, fault: str = "") -> Path:
         """Its `.pftrace` is beside it."""
         script = [sys.executable, str(TOOLS / "make_sdk_json.py"), "--calls", str(calls)]
