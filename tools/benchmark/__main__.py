@@ -32,6 +32,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "diff": commands.diff,
     "growth": commands.growth,
     "browser": browser.viewer,
+    "browser-views": browser.views,
     "browser-huge": browser.huge,
 }
 

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmark.bench import Bench
+from benchmark.commands import trivial_suite
 from benchmark.inputs import TOOLS
 from benchmark.measure import Cost, run_once
 from benchmark.table import Goal, Row, against_peer
@@ -22,14 +23,23 @@ def viewer(bench: Bench) -> Iterator[Row]:
     yield from rows(bench, flags)
 
 
+def views(bench: Bench) -> Iterator[Row]:
+    flags: list[str | Path] = []
+    for slices in (100_000, 1_000_000, 10_000_000):
+        flags += ["--views", bench.inputs.perfetto(bench.scaled(slices))]
+    bench.tracevet("run", trivial_suite(bench, bench.scaled(2000)), "--out", bench.out)
+    report = (bench.out / "report.html").rename(bench.scratch / f"{bench.scaled(2000)}-tests.html")
+    yield from list(rows(bench, [*flags, "--report", report]))[1:]
+
+
 def huge(bench: Bench) -> Iterator[Row]:
     trace = bench.inputs.perfetto(bench.scaled(22_000_000))
     bundle = bench.inputs.bundle(bench.inputs.ranks(bench.inputs.perfetto(bench.scaled(1_000_000)), 55))
-    # The script's first row is always the empty viewer's.
     yield from list(rows(bench, ["--huge", trace, "--huge", bundle]))[1:]
 
 
 def rows(bench: Bench, flags: list[str | Path]) -> Iterator[Row]:
+    """The first is always the empty viewer's."""
     script = TOOLS.parent / "web/tools/benchmark.js"
     for row in map(
         json.loads, run_once(["env", f"TRACEVET={bench.binary}", "node", script, *flags]).stdout.splitlines()

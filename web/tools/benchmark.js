@@ -10,14 +10,18 @@ import { emptyViewer, launchChromium } from "./common.js";
 
 /** @typedef {import("playwright-core").Page} Page */
 
-const USAGE = `usage: node benchmark.js [--report REPORT.html]… [--trace FILE [--perfetto-ui WEB_DIST]] [--large FILE] [--huge FILE]…
+const USAGE = `usage: node benchmark.js [--report REPORT.html]… [--trace FILE [--perfetto-ui WEB_DIST]] [--large FILE]
+                         [--views FILE]… [--huge FILE]…
   --report       how soon its stored verdict shows
   --trace        from choosing it until it is checked and drawn, beside Perfetto UI
   --large        the time of a frame while panning and zooming, and the longest task while loading
+  --views        how soon each view answers, for traces that are each ten times the one before
   --huge         the time and memory that checking it takes`;
 const PATIENCE_MS = 30 * 60_000;
 const RUNS = 3;
 const FRAMES = 300;
+// Ten times the input may cost a little over ten times the time, as caches stop helping.
+const LINEAR = 13;
 
 const { values: options } = parseArgs({
   options: {
@@ -25,6 +29,7 @@ const { values: options } = parseArgs({
     trace: { type: "string" },
     "perfetto-ui": { type: "string" },
     large: { type: "string" },
+    views: { type: "string", multiple: true, default: [] },
     huge: { type: "string", multiple: true, default: [] },
     help: { type: "boolean" },
   },
@@ -184,6 +189,36 @@ function frameTimes(page) {
 }
 
 /**
+ * From a click until the page waits for nothing, in seconds.
+ * @param {import("playwright-core").Locator} target
+ */
+function untilSettled(target) {
+  return target.evaluate(async (element) => {
+    const start = performance.now();
+    /** @type {HTMLElement} */ (element).click();
+    await new Promise((done) => addEventListener("hashchange", done, { once: true }));
+    do await new Promise(requestAnimationFrame);
+    while (document.querySelector("progress"));
+    return (performance.now() - start) / 1000;
+  });
+}
+
+/**
+ * @param {Page} page
+ * @param {string} trace
+ */
+async function viewTimes(page, trace) {
+  /** @type {Record<string, number>} */
+  const times = { "the timeline, from the drop": await untilDrawn(page, trace) };
+  const tabs = page.getByRole("navigation", { name: "Views" });
+  for (const name of ["Profile", "Files", "Rules", "SQL"]) {
+    times[`the ${name} view`] = await untilSettled(tabs.getByRole("link", { name }));
+  }
+  times["the 20 longest slices by SQL"] = await untilSettled(page.getByRole("button", { name: "Run query" }));
+  return times;
+}
+
+/**
  * The most that all of the browser's processes held at once, files that they map aside, until `work` is done.
  * @param {Page} page
  * @param {Promise<unknown>} work
@@ -256,6 +291,17 @@ if (large) {
     const seconds = times[Math.floor(FRAMES * 0.95)];
     const work = `Browser: a frame of a pan or zoom, 95th percentile (${described(large)})`;
     row(work, "under 16 ms; no task over 100 ms", { seconds, met: seconds < 0.016 && task.isShort, note });
+  });
+}
+
+const bySize = [];
+for (const trace of options.views) bySize.push(await onPage(viewer, (page) => viewTimes(page, trace)));
+for (const view of Object.keys(bySize[0] ?? {})) {
+  const times = bySize.map((times) => times[view]);
+  row(`Browser: ${view} (${described(options.views[times.length - 1])})`, `at most ${LINEAR}x for 10x the size`, {
+    seconds: times[times.length - 1],
+    met: times.slice(1).every((time, smaller) => time <= LINEAR * times[smaller]),
+    note: `by size: ${times.map((time) => (1000 * time).toFixed(0)).join(", ")} ms`,
   });
 }
 
