@@ -51,7 +51,8 @@ fn lost_output(case: &Case<'_>) -> &'static str {
 
 pub fn not_started(case: &Case<'_>) -> Option<Diagnosis> {
     let check = case.failure(NOT_STARTED.id)?;
-    conclude(case, Cause::new("not-started", "The program did not start", &check.message, NOT_STARTED.remedy))
+    let remedy = check.remedy.as_deref().unwrap_or(NOT_STARTED.remedy);
+    conclude(case, Cause::new("not-started", "The program did not start", &check.message, remedy))
 }
 
 pub fn interrupted(case: &Case<'_>) -> Option<Diagnosis> {

@@ -32,7 +32,7 @@ pub static TIMEOUT: Rule = Rule {
 pub static NOT_STARTED: Rule = Rule {
     id: "run.not-started",
     title: "Every command starts",
-    cause: "The target was not built, its path is wrong, or it may not be executed.",
+    cause: "The target was not built or may not be executed, or a path in the test is wrong.",
     remedy: "Build it or correct `target`. If only some builds have it, give the test `optional = true`.",
     check: Method::Elsewhere,
 };
@@ -63,7 +63,9 @@ pub fn check(test: &Test, record: &Record) -> Verdicts {
         let (rule, verdict) = match (&phase.exit, &test.rules.run.expect_failure) {
             (Exit::Timeout { .. }, _) => failure(&TIMEOUT),
             (Exit::Interrupted, _) => failure(&UNFINISHED),
-            (Exit::NotStarted { .. }, _) => failure(&NOT_STARTED),
+            (Exit::NotStarted { remedy, .. }, _) => {
+                (&NOT_STARTED, Verdict { remedy: remedy.clone(), ..failure(&NOT_STARTED).1 })
+            }
             (_, Some(expected)) if std::ptr::eq(phase, deciding) && !phase.background => {
                 (&EXPECTED_FAILURE, expected.judge(test, record, phase))
             }

@@ -154,6 +154,9 @@ pub enum Exit {
     Stopped,
     NotStarted {
         reason: String,
+        /// Absent when the program itself is missing or cannot be executed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        remedy: Option<String>,
     },
 }
 
@@ -172,7 +175,7 @@ impl std::fmt::Display for Exit {
             Self::Timeout { limit_ms } => write!(out, "timed out after {} s", *limit_ms as f64 / 1000.0),
             Self::Interrupted => out.write_str("was interrupted"),
             Self::Stopped => out.write_str("ran until the test ended"),
-            Self::NotStarted { reason } => write!(out, "could not start: {reason}"),
+            Self::NotStarted { reason, .. } => write!(out, "could not start: {reason}"),
         }
     }
 }

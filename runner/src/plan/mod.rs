@@ -6,6 +6,7 @@ mod environment;
 mod launcher;
 mod owed;
 mod scope;
+mod settings;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ use self::commands::Arguments;
 use self::environment::{Environment, Shell};
 use self::launcher::Launching;
 use self::scope::Scope;
+use self::settings::Settings;
 use crate::host::{shell_variable, target_archs};
 use crate::process::Job;
 use crate::profiler::Mode;
@@ -93,7 +95,7 @@ impl Setup {
     /// Why it will not start.
     pub fn obstacle(&self) -> Option<&str> {
         self.record.skipped.as_deref().or_else(|| match &self.record.phases.first()?.exit {
-            Exit::NotStarted { reason } => Some(reason),
+            Exit::NotStarted { reason, .. } => Some(reason),
             _ => None,
         })
     }
@@ -163,26 +165,26 @@ impl Planner<'_> {
             Some((cwd, origin)) => origin.document.folder.join(scope.expand(cwd, &origin.at("cwd"))?),
             None => test.origin.document.folder.clone(),
         };
-        let environment = Environment::of(&scope, mode, &self.shell)?;
+        let mut environment = Environment::of(&scope, mode, &self.shell)?;
+        let checks = self.checks.of(&scope)?;
+        let settings = Settings {
+            scope: &scope,
+            mode_args: &arguments.mode_args,
+            shell: &self.shell,
+            written: &written,
+            working_directory: &working_directory,
+        };
+        settings.turn_on_formats(&checks, &mut environment)?;
         let steps = commands::steps(&scope, mode, &arguments, &environment, launching.as_ref())?;
-        self.skip_without_module(&scope, mode, &environment);
+        self.skip_without_modules(&scope, mode, &environment);
         if let Some(reason) = missing_target.clone().filter(|_| test.flag(|layer| layer.optional) == Some(true)) {
             scope.skip(reason);
         }
         skip_on_other_arch(&scope);
 
         let mut run = self.run_rules(test);
-        let (mode_args, shell) = (&arguments.mode_args, &self.shell);
-        owed::Effective {
-            scope: &scope,
-            mode_args,
-            environment: &environment,
-            shell,
-            written: &written,
-            working_directory: &working_directory,
-        }
-        .add_to(&mut run, mode)?;
-        let rules = Rules { checks: self.checks.of(&scope)?, allow: checks::waivers(&scope)?, run, ..Rules::default() };
+        owed::Effective { scope: &scope, settings: &settings, environment: &environment }.add_to(&mut run, mode)?;
+        let rules = Rules { checks, allow: checks::waivers(&scope)?, run, ..Rules::default() };
         let planned = PlannedTest {
             name: test.name.clone(),
             position: test.position,
@@ -198,7 +200,7 @@ impl Planner<'_> {
         let unstarted = missing_target.filter(|_| skipped.is_none()).zip(steps.first()).map(|(reason, step)| Phase {
             name: step.name.clone(),
             command: step.command.clone(),
-            exit: Exit::NotStarted { reason },
+            exit: Exit::NotStarted { reason, remedy: None },
             ..Phase::default()
         });
         let job = Job {
@@ -274,12 +276,14 @@ impl Planner<'_> {
         }
     }
 
-    fn skip_without_module(&self, scope: &Scope<'_>, mode: &Mode, environment: &Environment) {
-        let Some(module) = mode.python_module.as_ref().filter(|_| scope.skip_reason().is_none()) else { return };
-        let search_path = environment.get("PYTHONPATH", &self.shell).unwrap_or_default();
-        let python = scope.python().map_err(Unresolved::into_reason);
-        if let Err(reason) = python.and_then(|python| python.require(module, search_path, scope.host)) {
-            scope.skip(reason);
+    fn skip_without_modules(&self, scope: &Scope<'_>, mode: &Mode, environment: &Environment) {
+        let own = scope.test.all(|layer| layer.python_modules.iter()).map(|(module, _)| module);
+        for module in mode.python_module.iter().chain(own).take_while(|_| scope.skip_reason().is_none()) {
+            let search_path = environment.get("PYTHONPATH", &self.shell).unwrap_or_default();
+            let python = scope.python().map_err(Unresolved::into_reason);
+            if let Err(reason) = python.and_then(|python| python.require(module, search_path, scope.host)) {
+                scope.skip(reason);
+            }
         }
     }
 }
@@ -332,7 +336,12 @@ fn find_target(scope: &mut Scope<'_>) -> anyhow::Result<Option<String>> {
     let (written, origin) = (test.target.clone().or_else(from_command))
         .ok_or_else(|| test.origin.error("a test needs a `target` or a `command`"))?;
     let name = scope.expand(&written, &origin)?;
-    let found = test.profiler.install.target(&name, &origin.document.folder);
+    let mut found = test.profiler.install.target(&name, &origin.document.folder);
+    if let Some((fallback, origin)) = test.get(|layer| layer.fallback_target.as_ref()) {
+        let fallback = scope.expand(fallback, &origin.at("fallback_target"))?;
+        let instead = || test.profiler.install.target(&fallback, &origin.document.folder);
+        found = found.or_else(|missing| instead().map_err(|too| format!("{missing}, and {too}")));
+    }
     scope.target = found.clone().unwrap_or_else(|_| name.into());
     Ok(found.err())
 }

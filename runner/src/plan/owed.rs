@@ -1,57 +1,27 @@
 //! The files that a test owes, from its mode and the profiler's effective settings.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tracevet_analyzer::run_checks::{Owed, RunRules};
 use tracevet_analyzer::settings::switch;
 
 use super::RANK;
-use super::environment::{Environment, Shell};
+use super::environment::Environment;
 use super::scope::Scope;
+use super::settings::Settings;
 use crate::document::Origin;
 use crate::profiler::{BASELINE, Mode, OwedFiles};
 use crate::template;
 
-/// What the profiler will take each of its settings to be.
 pub struct Effective<'a> {
     pub scope: &'a Scope<'a>,
-    pub mode_args: &'a [String],
+    pub settings: &'a Settings<'a>,
     pub environment: &'a Environment,
-    pub shell: &'a Shell,
-    /// The files that the suite writes first.
-    pub written: &'a [(PathBuf, String)],
-    pub working_directory: &'a Path,
 }
 
 impl Effective<'_> {
     fn get(&self, name: &str) -> Option<String> {
-        self.given(name).or_else(|| self.configured(name))
-    }
-
-    fn given(&self, name: &str) -> Option<String> {
-        let flags = &self.scope.test.profiler.file.settings.flags;
-        let sets = |flag: &str| flags.get(flag).is_some_and(|setting| setting == name);
-        let from_flag = self.mode_args.iter().enumerate().rev().find_map(|(index, word)| match word.split_once('=') {
-            Some((flag, value)) => sets(flag).then_some(value),
-            None if sets(word) => {
-                Some(self.mode_args.get(index + 1).filter(|next| !next.starts_with('-')).map_or("ON", String::as_str))
-            }
-            None => None,
-        });
-        from_flag.or_else(|| self.environment.get(name, self.shell)).map(str::to_owned)
-    }
-
-    fn configured(&self, name: &str) -> Option<String> {
-        let paths = self.given(self.scope.test.profiler.file.settings.config_file.as_ref()?)?;
-        paths.rsplit([':', ';']).find_map(|path| {
-            let path = self.working_directory.join(path);
-            let written = self.written.iter().find(|(file, _)| *file == path).map(|(_, text)| text.clone());
-            let text = written.or_else(|| path.is_file().then(|| std::fs::read_to_string(&path).ok())?)?;
-            text.trim_start_matches('\u{feff}').lines().rev().find_map(|line| {
-                let (key, value) = line.split('#').next()?.split_once('=')?;
-                (key.trim() == name).then(|| value.trim().trim_matches('"').to_owned())
-            })
-        })
+        self.settings.get(name, self.environment)
     }
 
     fn is(&self, name: &str, state: bool) -> bool {

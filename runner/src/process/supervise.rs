@@ -124,7 +124,8 @@ impl Supervision {
         Some(match self.ended.get(&pid) {
             Some(ended) => {
                 let reason = format!("it {} before its output matched `{}`", exit_of(ended.status), pattern.as_str());
-                Exit::NotStarted { reason }
+                let remedy = "Read its log, and correct the `command` or `ready` of the test's `background`.";
+                Exit::NotStarted { reason, remedy: Some(remedy.to_owned()) }
             }
             None => self.cut_short(job),
         })
@@ -313,10 +314,14 @@ fn phase_of(job: &Job, step: &Step, background: Option<Pid>) -> Phase {
 
 /// The output goes straight to the log, so no size of it passes through this process and no pipe can stay open.
 fn spawn(job: &Job, step: &Step, background: Option<Pid>) -> Result<Pid, Exit> {
-    let failed =
-        |what: &dyn std::fmt::Display, error: io::Error| Exit::NotStarted { reason: format!("{what}: {error}") };
+    let failed = |what: &dyn std::fmt::Display, error: io::Error, remedy: Option<&str>| Exit::NotStarted {
+        reason: format!("{what}: {error}"),
+        remedy: remedy.map(str::to_owned),
+    };
     let log = File::create(&step.log).and_then(|log| Ok((log.try_clone()?, log)));
-    let (stdout, stderr) = log.map_err(|error| failed(&step.log.display(), error))?;
+    let (stdout, stderr) = log.map_err(|error| {
+        failed(&step.log.display(), error, Some("Make room for the log, or choose another `--out`."))
+    })?;
     let mut words = step.command.iter().map(|word| with_pid(word, background));
     let program = words.next().unwrap_or_default();
     let mut command = Command::new(&program);
@@ -330,8 +335,11 @@ fn spawn(job: &Job, step: &Step, background: Option<Pid>) -> Result<Pid, Exit> {
     }
     match command.spawn() {
         Ok(child) => Ok(Pid::from_raw(child.id().cast_signed())),
-        Err(error) if !job.working_directory.is_dir() => Err(failed(&job.working_directory.display(), error)),
-        Err(error) => Err(failed(&program, error)),
+        Err(error) if !job.working_directory.join(".").is_dir() => {
+            let remedy = "Correct the test's `cwd`, which is relative to its suite's file, or make the folder first.";
+            Err(failed(&format!("its working directory {}", job.working_directory.display()), error, Some(remedy)))
+        }
+        Err(error) => Err(failed(&program, error, None)),
     }
 }
 

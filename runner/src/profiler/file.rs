@@ -34,6 +34,8 @@ pub struct ProfilerFile {
     pub ignore_shell: Vec<String>,
     /// Where the profiler takes its settings from, besides the environment.
     pub settings: Settings,
+    /// What makes it write a format that it does not write by default, by the format's id.
+    pub format: BTreeMap<String, FormatSettings>,
     /// The files that every mode but `baseline` must leave.
     pub owes: Vec<Owes>,
     /// Regular expressions that fail a test when its output matches one.
@@ -129,6 +131,15 @@ pub struct Settings {
     pub flags: BTreeMap<String, String>,
     /// The setting that lists the ranks that write files, such as `0-1,4`.
     pub owing_ranks: Option<String>,
+}
+
+/// Set for a test that has a check of the format, unless the test says otherwise.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FormatSettings {
+    pub env: Scalars,
+    /// More variables, for a test with several ranks.
+    pub rank_env: Scalars,
 }
 
 pub type Variables = BTreeMap<String, VariableValue>;

@@ -6,6 +6,8 @@ mod install;
 use std::path::Path;
 use std::rc::Rc;
 
+use tracevet_analyzer::formats;
+
 pub use file::{Mode, OwedFiles, PhaseTemplate, ProfilerFile, VariableValue, Variables};
 pub use install::Install;
 
@@ -60,6 +62,10 @@ impl Profiler {
 
 /// Fills in what a file may leave out, and refuses what could not run.
 fn complete(file: &mut ProfilerFile, origin: &Origin) -> anyhow::Result<()> {
+    if let Some(id) = file.format.keys().find(|id| formats::by_id(id).is_none()) {
+        let known = formats::FORMATS.iter().map(|format| format.id);
+        return Err(origin.at("format").at(id).error(unknown("format", id, known)));
+    }
     if file.default_modes.is_empty() {
         file.default_modes = file.mode.keys().filter(|mode| *mode != BASELINE).cloned().collect();
     }

@@ -39,6 +39,8 @@ pub struct Layer {
     pub profiler: Option<String>,
     /// The program: a path relative to this file, or a name to look up. A list makes a test of each.
     pub target: Option<OneOrMany<String>>,
+    /// Takes the place of a target that is missing.
+    pub fallback_target: Option<String>,
     /// The modes to run in; in an override, those that it applies to.
     pub modes: Option<OneOrMany<String>>,
     /// Parameters and their values. Each combination is a test, in which `{name}` stands for the value.
@@ -93,6 +95,8 @@ pub struct Layer {
     pub tags: OneOrMany<String>,
     /// Facts that must hold, or else the test is skipped.
     pub requires: When,
+    /// Modules that the test's Python must have, or else it is skipped.
+    pub python_modules: OneOrMany<String>,
     /// Skips the test, for this reason.
     pub skip: Option<String>,
     /// A missing target skips the test instead of failing it.

@@ -112,3 +112,41 @@ fn clean_up_removes_only_the_outputs_of_passed_tests() {
     assert_eq!(ran.outcomes(), ["good-sampling:pass", "bad-sampling:fail"]);
     assert_eq!(project.ask(&["check", "tracevet-out/bundle.zip", "--json"]).json, ran.json);
 }
+
+#[test]
+fn a_check_turns_on_the_format_that_it_reads_unless_the_test_sets_that_itself() {
+    let project = Project::new(
+        r#"
+        [[test]]
+        name = "t"
+        target = "true"
+        mode_in_name = false
+        check = [{ rocpd_rules = ["rules.json"] }]
+        case = [
+            { name = "plain" },
+            { name = "ranks", launcher = "mpi", procs = 2 },
+            { name = "off", env.ROCPROFSYS_USE_ROCPD = "OFF" },
+            { name = "bare", base_env = false },
+            { name = "config", write.a = { ROCPROFSYS_USE_ROCPD = "ON" }, env.ROCPROFSYS_CONFIG_FILE = "{out}/a" },
+        ]
+        [[test]]
+        name = "u"
+        target = "true"
+        modes = ["sampling", "sys_run"]
+        check = [
+            { modes = ["sampling"], format = "rocpd", sql = "SELECT id FROM kernels" },
+            { when.cpus = 100000, rocpd_rules = ["rules.json"] },
+        ]
+        "#,
+    );
+    project.write("rules.json", include_str!("../../../../tools/rocpd-rules.json"));
+    project.script("bin/mpiexec", "");
+    let ran = project.ask(&["run", "--dry-run", "--json"]).exited(0);
+    let turned_on = |test: &str| {
+        let variables = ran.test(test)["environment"].as_array().unwrap().iter();
+        let names = variables.filter(|variable| variable["layer"] == "check").map(|variable| &variable["name"]);
+        names.map(|name| name.as_str().unwrap().trim_start_matches("ROCPROFSYS_")).collect::<Vec<_>>().join(" ")
+    };
+    let tests = ["t-plain", "t-ranks", "u-sampling", "t-off", "t-bare", "t-config", "u-sys-run"];
+    assert_eq!(tests.map(turned_on), ["USE_ROCPD", "USE_PID USE_ROCPD", "USE_ROCPD", "", "", "", ""]);
+}

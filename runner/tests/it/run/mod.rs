@@ -12,4 +12,5 @@ mod processes;
 pub mod project;
 mod selection;
 mod survival;
+mod upstream;
 mod verdicts;

@@ -226,3 +226,30 @@ fn real_recordings_get_the_verdicts_that_they_deserve() {
         ran.has(name, "fail", failure);
     }
 }
+
+#[test]
+fn a_test_that_cannot_start_gets_the_remedy_for_its_own_mistake() {
+    let project = Project::bare(
+        r#"
+        [[test]]
+        name = "folder"
+        cwd = "nowhere"
+        [[test]]
+        name = "server"
+        background = { command = ["true"], ready = "listening" }
+        [[test]]
+        name = "program"
+        target = "no-such-program"
+        fallback_target = "nor-this"
+        "#,
+    );
+    let ran = project.run(&[]).exited(1);
+    for (test, message, key) in [
+        ("folder", "working directory", "`cwd`"),
+        ("server", "listening", "`ready`"),
+        ("program", "nor-this", "`target`"),
+    ] {
+        let says = |part: &str, words| ran.test(test)["diagnosis"][part].as_str().unwrap().contains(words);
+        assert!(says("message", message) && says("remedy", key), "{}", ran.text);
+    }
+}
