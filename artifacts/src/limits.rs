@@ -57,3 +57,8 @@ impl From<Limit> for io::Error {
 pub(crate) fn allowance(packed: u64, grace: u64) -> u64 {
     packed.saturating_mul(EXPANSION_RATIO).max(grace)
 }
+
+/// About how many values a piece of JSON holds.
+pub(crate) fn json_values(bytes: &[u8]) -> usize {
+    memchr::memchr3_iter(b',', b'{', b'[', bytes).count()
+}

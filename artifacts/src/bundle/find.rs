@@ -119,7 +119,7 @@ fn read_json(file: &File, most_values: usize) -> io::Result<Vec<u8>> {
     }
     let mut bytes = Vec::with_capacity(file.size() as usize);
     file.open_raw()?.read_to_end(&mut bytes)?;
-    if memchr::memchr3_iter(b',', b'{', b'[', &bytes).count() > most_values {
+    if limits::json_values(&bytes) > most_values {
         return Err(Limit::Manifest.into());
     }
     Ok(bytes)

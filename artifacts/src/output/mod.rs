@@ -15,6 +15,7 @@ use crate::bundle::{
     Pool, SUMMARY_FILE, TESTS_FOLDER, UNFINISHED_PREFIX, folder_name,
 };
 use crate::disk::Listing;
+use crate::limits::{self, Limit};
 use crate::secrets::{Masking, Secrets};
 use crate::{File, FileTree, OpenError};
 
@@ -28,6 +29,8 @@ pub enum WriteError {
     Busy(PathBuf),
     #[error("{} is in the way, and tracevet did not make it; move it, or choose another folder with --out", .0.display())]
     Foreign(PathBuf),
+    #[error("cannot write the plan of so many tests and checks, since {}; split the run with --shard", Limit::Manifest)]
+    TooManyTests,
     #[error("cannot write {}", path.display())]
     Io {
         path: PathBuf,
@@ -102,6 +105,8 @@ impl OutputFolder {
         (plan.format, plan.run_id) = (FORMAT, run_id.clone());
         plan.tracevet_version = env!("CARGO_PKG_VERSION").to_owned();
         mask(plan, secrets).map_err(at(&self.path))?;
+        // Its bundle could not be read, which must not come to light only after the run.
+        serde_json::to_writer_pretty(WithinPlanLimits::default(), plan).map_err(|_| WriteError::TooManyTests)?;
 
         let earlier = self.planned_folders();
         let wanted = plan.tests.iter().map(|test| self.test_path(&test.name));
@@ -203,6 +208,26 @@ fn mask(plan: &mut Plan, secrets: &Secrets) -> io::Result<()> {
     }
     *plan = Plan { tests, ..secrets.mask_fields(plan)? };
     Ok(())
+}
+
+/// Discards what is written, and fails once that is past a limit.
+#[derive(Default)]
+struct WithinPlanLimits {
+    bytes: u64,
+    values: usize,
+}
+
+impl Write for WithinPlanLimits {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.bytes += bytes.len() as u64;
+        self.values += limits::json_values(bytes);
+        let fits = self.bytes <= limits::MANIFEST_BYTES && self.values <= limits::PLAN_VALUES;
+        if fits { Ok(bytes.len()) } else { Err(Limit::Manifest.into()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn new_run_id() -> String {

@@ -84,3 +84,15 @@ fn several_runs_join_in_one_zip() {
     assert_eq!(joined.iter().map(|bundle| &bundle.plan).collect::<Vec<_>>(), [&bundles[0].plan, &bundles[1].plan]);
     assert_eq!(intact_tests(&find(scratch.path())).len(), TESTS.len());
 }
+
+#[test]
+fn a_plan_that_could_not_be_read_back_is_refused_before_the_earlier_run_is_cleared() {
+    let run = finished_run();
+    shell(run.path(), "cp -r out again");
+    let (out, mut plan) = (run.path().join("again"), plan(&["large"]));
+    plan.rule_files.insert("rules.json".into(), ",".repeat(tracevet_artifacts::limits::PLAN_VALUES));
+    let begun = OutputFolder::open(&out).unwrap().begin(&mut plan, &Secrets::default());
+
+    assert!(matches!(begun, Err(WriteError::TooManyTests)));
+    assert_eq!(intact_tests(&find(&out)).len(), TESTS.len());
+}
