@@ -96,7 +96,7 @@ impl Engine {
     /// `stored` is the report's JSON, gzipped, in base64.
     pub(super) fn read_stored(&mut self, stored: &File) -> Result<Conclusion, Refusal> {
         let packed = File::from_bytes("", BASE64_STANDARD.decode(content(stored)?)?);
-        let Report { outcome, tests, checks, unrecognised, .. } = serde_json::from_slice(&content(&packed)?)?;
+        let Report { outcome, tests, checks, unrecognised, .. }: Report = serde_json::from_slice(&content(&packed)?)?;
         let keys = distinct(tests.iter().map(|test| &test.name));
         self.outbox = tests.into_iter().zip(keys).map(|(test, name)| TestReport { name, ..test }).collect();
         Ok(Conclusion { outcome, checks, unrecognised })
