@@ -1,8 +1,10 @@
 //! Gzip, Zstandard and xz streams, held to the expansion limit.
 
+use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
 
-use flate2::bufread::GzDecoder;
+use flate2::Decompress;
+use flate2::bufread::{DeflateDecoder, GzDecoder};
 use lzma_rust2::XzReader;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
@@ -53,6 +55,35 @@ impl Compression {
 
 pub(crate) fn buffered(stream: Stream) -> BufReader<Stream> {
     BufReader::with_capacity(64 * 1024, stream)
+}
+
+/// Reads a zip's member, and leaves its state for the thread's next one. The state is an aligned block, whose space
+/// glibc cannot give to the next such block, so a new one for each member would cost 45 KB that are never returned.
+pub(crate) struct Inflater(Option<DeflateDecoder<BufReader<Stream>>>);
+
+thread_local!(static SPARE_STATE: Cell<Option<Decompress>> = const { Cell::new(None) });
+
+impl Inflater {
+    pub fn new(packed: Stream) -> Self {
+        let state = SPARE_STATE.take().unwrap_or_else(|| Decompress::new(false));
+        Self(Some(DeflateDecoder::new_with_decompress(buffered(packed), state)))
+    }
+}
+
+impl Read for Inflater {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.as_mut().map_or(Ok(0), |decoder| decoder.read(buffer))
+    }
+}
+
+impl Drop for Inflater {
+    fn drop(&mut self) {
+        if let Some((_, mut state)) = self.0.take().map(DeflateDecoder::into_parts) {
+            state.reset(false);
+            // It fails only while the thread ends.
+            let _ = SPARE_STATE.try_with(|spare| spare.set(Some(state)));
+        }
+    }
 }
 
 /// Its limit counts down the packed bytes that were used.

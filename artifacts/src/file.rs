@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::bundle::FileRecord;
-use crate::compression::{Compression, Stream, buffered};
+use crate::compression::{Compression, Inflater, Stream, buffered};
 use crate::integrity::{Checked, Hasher, Integrity, Mismatch, Promise, drain};
 use crate::limits::{self, Limit};
 use crate::source::{self, MemorySpill, Source, SourceReader, Spill};
@@ -26,7 +26,7 @@ impl Method {
         let packed: Stream = Box::new(SourceReader::new(data, 0)?);
         Ok(match self {
             Self::Stored => packed,
-            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(buffered(packed))),
+            Self::Deflate => Box::new(Inflater::new(packed)),
             Self::Deflate64 => Box::new(deflate64::Deflate64Decoder::with_buffer(buffered(packed))),
             Self::Zstd => Compression::Zstd.unpack(packed, limits::STREAM_GRACE_BYTES, u64::MAX),
         })
