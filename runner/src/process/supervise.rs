@@ -335,11 +335,19 @@ fn spawn(job: &Job, step: &Step, background: Option<Pid>) -> Result<Pid, Exit> {
     }
     match command.spawn() {
         Ok(child) => Ok(Pid::from_raw(child.id().cast_signed())),
-        Err(error) if !job.working_directory.join(".").is_dir() => {
+        Err(error) if !job.working_directory.is_dir() => {
             let remedy = "Correct the test's `cwd`, which is relative to its suite's file, or make the folder first.";
             Err(failed(&format!("its working directory {}", job.working_directory.display()), error, Some(remedy)))
         }
-        Err(error) => Err(failed(&program, error, None)),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(failed(&program, error, None)),
+        Err(error) if job.working_directory.join(&program).is_file() && program.contains('/') => {
+            let remedy = "Install what its `#!` line names, or the loader that it was linked for.";
+            Err(failed(&format!("the interpreter of {program}"), error, Some(remedy)))
+        }
+        Err(error) => {
+            let remedy = "Install it, or correct the first word of the test's `pre_args`, `command` or `background`.";
+            Err(failed(&program, error, Some(remedy)))
+        }
     }
 }
 

@@ -79,7 +79,8 @@ impl Install {
             return Ok(beside);
         }
         if name.contains('/') {
-            return Err(format!("the target {} does not exist", beside.display()));
+            let lack = if beside.exists() { "is not a file" } else { "does not exist" };
+            return Err(format!("the target {} {lack}", beside.display()));
         }
         let named = |key: &str| Ok::<_, ()>((key == "target_name").then(|| name.to_owned()));
         let below = |path: &String| Some(self.root.as_ref()?.join(template::expand(path, named).ok()?));

@@ -241,12 +241,22 @@ fn a_test_that_cannot_start_gets_the_remedy_for_its_own_mistake() {
         name = "program"
         target = "no-such-program"
         fallback_target = "nor-this"
+        [[test]]
+        name = "script"
+        target = "./script"
+        [[test]]
+        name = "wrapper"
+        pre_args = ["no-such-wrapper"]
         "#,
     );
+    project.script("script", "");
+    project.write("script", "#!/no/such/shell");
     let ran = project.run(&[]).exited(1);
     for (test, message, key) in [
         ("folder", "working directory", "`cwd`"),
         ("server", "listening", "`ready`"),
+        ("script", "interpreter", "`#!`"),
+        ("wrapper", "no-such-wrapper", "`pre_args`"),
         ("program", "nor-this", "`target`"),
     ] {
         let says = |part: &str, words| ran.test(test)["diagnosis"][part].as_str().unwrap().contains(words);
