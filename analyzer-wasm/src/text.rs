@@ -14,6 +14,11 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
+/// A process or thread with its id, which uftrace has put in the name already.
+pub fn with_id(name: &str, id: i64) -> String {
+    if name.starts_with(&format!("[{id}] ")) { name.to_owned() } else { format!("{name} {id}") }
+}
+
 /// Three significant digits: `1.23 ms`.
 pub fn duration(ns: Ns) -> String {
     scaled(ns as f64, 1000.0, &["ns", "µs", "ms", "s"])

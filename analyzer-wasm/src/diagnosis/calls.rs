@@ -81,7 +81,8 @@ pub fn changed(case: &Case<'_>) -> Option<Diagnosis> {
         // One file holds an unknown part of a sum.
         let selector = &Selector { count: selector.count.filter(|_| check.file.is_some()), ..selector.clone() };
         let (cause, example) = moved(selector, &trace).or_else(|| renamed(case, selector, &trace))?;
-        let evidence = Evidence::slice(&trace, example, "the first of them").in_file(file_of(check)?);
+        let note = format!("the first such call of `{}`", trace.slice_name(example)?);
+        let evidence = Evidence::slice(&trace, example, note).in_file(file_of(check)?);
         Some((cause.shown_by([evidence]), selector.name.as_ref()?.to_string()))
     };
     let found = case.failures().filter(|check| is_shortfall(check)).take(MAX_EXAMINED).filter_map(examine);

@@ -222,7 +222,7 @@ impl Trace {
     pub fn track_title(&self, track: TrackId) -> String {
         match (self.text(self.track(track).name), self.thread_of(track)) {
             (Some(name), _) => name.to_owned(),
-            (None, Some(thread)) => format!("{} {}", self.text(thread.name).unwrap_or("Thread"), thread.tid),
+            (None, Some(thread)) => crate::text::with_id(self.text(thread.name).unwrap_or("Thread"), thread.tid),
             (None, None) => format!("Track {}", track.0),
         }
     }

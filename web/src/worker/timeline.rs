@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tracevet_analyzer::model::{ArgValue, LabelId, Owner, SliceId, Trace, TrackId};
+use tracevet_analyzer::text::with_id;
 
 use super::engine::Refusal;
 use super::lanes::{Index, Lane};
@@ -81,7 +82,7 @@ impl Timeline<'_> {
                 let program =
                     name.split(' ').next().filter(|path| path.starts_with('/')).and_then(|path| path.rfind('/'));
                 let name = &name[program.map_or(0, |slash| slash + 1)..];
-                process.pid.map_or(name.to_owned(), |pid| format!("{name} {pid}"))
+                process.pid.map_or(name.to_owned(), |pid| with_id(name, pid))
             });
             let tracks = tracks.into_iter().map(|id| TrackOutline {
                 id: id.0,

@@ -299,3 +299,14 @@ proptest! {
         prop_assert_eq!(found, expected);
     }
 }
+
+#[test]
+fn a_thread_that_uftrace_named_shows_its_id_once() {
+    let file = trace(&[
+        r#""args":{"name":"[7] app"},"ph":"M","pid":7,"name":"thread_name""#,
+        r#""ph":"B","pid":7,"ts":1,"name":"main""#,
+    ]);
+    let report = health(&file);
+    let place = &find(&report, "slice.unclosed").evidence[0].place;
+    assert_eq!(json!(place)["track"], "[7] app");
+}
