@@ -94,6 +94,7 @@
    */
   function makeHost(glue, module) {
     const workerUrl = scriptUrl(glue, WORKER_START);
+    const scheme = matchMedia("(prefers-color-scheme: dark)");
     return {
       named,
 
@@ -219,7 +220,6 @@
       watch(element, onChange) {
         const size = new ResizeObserver(onChange);
         const theme = new MutationObserver(onChange);
-        const scheme = matchMedia("(prefers-color-scheme: dark)");
         size.observe(element);
         theme.observe(document.documentElement, { attributeFilter: ["data-theme"] });
         scheme.addEventListener("change", onChange);
@@ -231,8 +231,9 @@
       },
 
       switchTheme() {
-        const root = document.documentElement;
-        root.dataset.theme = getComputedStyle(root).colorScheme === "dark" ? "light" : "dark";
+        const { dataset } = document.documentElement;
+        const isDark = dataset.theme ? dataset.theme === "dark" : scheme.matches;
+        dataset.theme = isDark ? "light" : "dark";
       },
 
       /**

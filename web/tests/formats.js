@@ -36,6 +36,7 @@ test("a JSON record is shown with its offending field marked, beside its partner
   assert.equal(await give(page, json), "fail");
   await page.locator(".record.fail mark", { hasText: "timestamp" }).waitFor();
   await page.locator(".record.info .json", { hasText: '"phase": 1' }).waitFor();
+  assert.equal(await page.getByLabel("Views").locator("[aria-current]").textContent(), "Record");
   await assertAccessible(page, "record");
 });
 

@@ -194,3 +194,16 @@ test("two runs open together keep their own tests, and compare good against bad"
   await page.getByRole("button", { name: "Swap" }).click();
   await page.getByRole("row", { name: /^renamed.* checksum_fast checksum$/ }).waitFor();
 });
+
+for (const colorScheme of ["light", "dark"]) {
+  test(`one click leaves the system's ${colorScheme} theme, and the button then offers it`, async (t) => {
+    const page = await open(t, emptyViewer(), { colorScheme });
+    const button = page.getByRole("button", { name: "Switch between light and dark" });
+    const isDrawn = (icon) => button.locator(icon).evaluate((path) => getComputedStyle(path).stroke.startsWith("rgb("));
+    const icons = async () => [await isDrawn(".moon"), await isDrawn(".sun")];
+    const before = [colorScheme === "light", colorScheme === "dark"];
+    assert.deepEqual(await icons(), before);
+    await button.click();
+    assert.deepEqual(await icons(), before.toReversed());
+  });
+}

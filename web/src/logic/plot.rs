@@ -17,7 +17,7 @@ fn typed<T: DeserializeOwned>(rows: &Rows) -> impl Iterator<Item = T> {
 #[derive(Deserialize)]
 pub struct Node {
     pub metric: String,
-    pub rank: Option<i64>,
+    pub rank: i64,
     pub depth: u32,
     pub label: String,
     pub laps: Option<i64>,
@@ -28,6 +28,17 @@ pub struct Node {
 /// One tree for each metric and rank, parents first.
 pub fn trees(rows: &Rows) -> Vec<Vec<Node>> {
     grouped(typed::<Node>(rows), |node| (node.metric.clone(), node.rank))
+}
+
+/// Under MPI, rocprof-sys writes a file for each rank, and each calls itself rank 0.
+pub fn tree_titles(trees: &[Vec<Node>]) -> Vec<String> {
+    let roots = || trees.iter().filter_map(|tree| tree.first());
+    let knows_ranks = roots().any(|root| root.rank != 0);
+    let title = |root: &Node| match knows_ranks {
+        true => format!("{}, rank {}", root.metric, root.rank),
+        false => root.metric.clone(),
+    };
+    roots().map(title).collect()
 }
 
 /// The indexes of the nodes that lie below no folded node.
@@ -77,12 +88,22 @@ mod tests {
 
     use super::*;
 
+    /// Each node is a rank and a depth.
+    fn trees_of(nodes: &[(i64, u32)]) -> Vec<Vec<Node>> {
+        let row = |(rank, depth): &_| json!(["wall", rank, depth, "f", 1, 1.0, "sec"]).as_array().unwrap().clone();
+        trees(&Rows { columns: Vec::new(), rows: nodes.iter().map(row).collect(), slices: Vec::new(), has_more: false })
+    }
+
     #[test]
     fn folding_hides_descendants_only() {
-        let node = |depth: u32| json!(["wall", 0, depth, "f", 1, 1.0, "sec"]).as_array().unwrap().clone();
-        let rows =
-            Rows { columns: Vec::new(), rows: [0, 1, 2, 1, 2].map(node).to_vec(), slices: Vec::new(), has_more: false };
-        assert_eq!(unfolded(&trees(&rows)[0], |index| index == 1), [0, 1, 3, 4]);
+        let trees = trees_of(&[0, 1, 2, 1, 2].map(|depth| (0, depth)));
+        assert_eq!(unfolded(&trees[0], |index| index == 1), [0, 1, 3, 4]);
+    }
+
+    #[test]
+    fn a_rank_is_named_only_where_the_file_has_others() {
+        assert_eq!(tree_titles(&trees_of(&[(0, 0)])), ["wall"]);
+        assert_eq!(tree_titles(&trees_of(&[(0, 0), (1, 0)])), ["wall, rank 0", "wall, rank 1"]);
     }
 
     #[test]

@@ -72,7 +72,7 @@ impl App {
                     </button>
                 }
                 <button class="square" aria-label="Switch between light and dark" onclick={|_| host::switch_theme()}>
-                    { icon(icons::THEME) }
+                    { icons::other_theme() }
                 </button>
             </header>
         }

@@ -37,6 +37,7 @@ const TABS: &[(View, &str)] = &[
     (View::Run, "Run"),
     (View::Sql, "SQL"),
     (View::Rules, "Rules"),
+    (View::Data, "Record"),
 ];
 const SIBLINGS_SHOWN: usize = 12;
 
@@ -84,6 +85,8 @@ pub fn TestPage(props: &TestProps) -> Html {
     let has_view = |view| match view {
         View::Run => !test.commands.is_empty() || test.case.is_some(),
         View::Rules | View::Files => !test.files.is_empty(),
+        // Only evidence leads there.
+        View::Data => false,
         _ => test.files.iter().any(|file| suits(view, file)),
     };
     let view = route.view.or(TABS.iter().map(|tab| tab.0).find(|&view| has_view(view))).unwrap_or(View::Files);
@@ -95,8 +98,9 @@ pub fn TestPage(props: &TestProps) -> Html {
     let route = Rc::new(Route { file: file.map(|file| file.name.clone()).or(route.file), view: Some(view), ..route });
 
     let tabs = TABS.iter().filter(|&&(tab, _)| tab == view || has_view(tab)).map(|&(tab, name)| {
+        let href = if tab == View::Data { route.href() } else { route.with_view(tab).href() };
         html! {
-            <a href={route.with_view(tab).href()} aria-current={(tab == view).then_some("page")}>{ name }</a>
+            <a {href} aria-current={(tab == view).then_some("page")}>{ name }</a>
         }
     });
     let tone = check.map_or(Mark::Fail, Mark::of_check);

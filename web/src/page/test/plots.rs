@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use yew::prelude::*;
 
 use super::FileProps;
-use crate::logic::plot::{CURVE_SQL, Node, Point, TREE_SQL, axis, best, curves, trees, unfolded};
+use crate::logic::plot::{CURVE_SQL, Point, TREE_SQL, axis, best, curves, tree_titles, trees, unfolded};
 use crate::page::hooks::{use_answer, value_of};
 use crate::page::icons::{self, icon};
 use crate::page::widgets::{bar, blank, count, more, table};
@@ -28,12 +28,8 @@ pub fn Trees(FileProps { subject, .. }: &FileProps) -> Html {
         let trees = trees(rows);
         let Some(tree) = trees.get(*chosen) else { return blank("This file holds no call tree.") };
         let most = tree.iter().filter_map(|node| node.value).fold(f64::MIN_POSITIVE, f64::max);
-        let option = |(index, tree): (usize, &Vec<Node>)| {
-            html! {
-                <option value={index.to_string()} selected={index == *chosen}>
-                    { &tree[0].metric }{ tree[0].rank.map(|rank| format!(", rank {rank}")) }
-                </option>
-            }
+        let option = |(index, title): (usize, String)| {
+            html! { <option value={index.to_string()} selected={index == *chosen}>{ title }</option> }
         };
         let row = |&index: &usize| {
             let (node, key) = (&tree[index], (*chosen, index));
@@ -64,7 +60,7 @@ pub fn Trees(FileProps { subject, .. }: &FileProps) -> Html {
                 <div class="toolbar">
                     <select aria-label="Metric and rank"
                         onchange={move |event| setter.set(value_of(&event).parse().unwrap_or_default())}>
-                        { for trees.iter().enumerate().map(option) }
+                        { for tree_titles(&trees).into_iter().enumerate().map(option) }
                     </select>
                 </div>
                 { table(
