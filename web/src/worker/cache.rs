@@ -55,9 +55,9 @@ impl Decoded {
 pub struct Cache(VecDeque<Rc<Decoded>>);
 
 impl Cache {
-    /// `key` tells the test from others of its name. `None` when the file is in no known format.
-    pub fn get(&mut self, key: &str, test: &Test, file: &TestFile, detail: Detail) -> Option<Rc<Decoded>> {
-        let position = self.0.iter().position(|kept| kept.test == key && kept.file == file.name);
+    /// `None` when the file is in no known format.
+    pub fn get(&mut self, test: &Test, file: &TestFile, detail: Detail) -> Option<Rc<Decoded>> {
+        let position = self.0.iter().position(|kept| kept.test == test.name && kept.file == file.name);
         let decoded = match position.and_then(|position| self.0.remove(position)).filter(|kept| kept.detail >= detail) {
             Some(kept) => kept,
             None => {
@@ -66,7 +66,7 @@ impl Cache {
                 Rc::new(Decoded {
                     trace: Arc::new(test.decode(file, detail)?),
                     detail,
-                    test: key.to_owned(),
+                    test: test.name.clone(),
                     file: file.name.clone(),
                     bytes,
                     index: OnceCell::new(),

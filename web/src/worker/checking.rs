@@ -1,6 +1,6 @@
 //! Opening, checking and concluding, in the steps that let the page show progress and outlive a worker.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io::Read;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,23 +23,9 @@ pub fn artifact_of(inputs: &[File], spill: &Arc<dyn Spill>) -> Result<Artifact, 
     Ok(Artifact::open(FileTree::open(inputs.to_vec(), spill.clone())?, &Options::default())?)
 }
 
-/// The page knows a test by its name, and two runs that are opened together repeat theirs.
-fn distinct<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
-    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
-    let unique = |name: &'a String| {
-        let mut key = name.clone();
-        while !taken.insert(key.clone()) {
-            key = format!("{name} ({})", repeats.entry(name).and_modify(|count| *count += 1).or_insert(2_usize));
-        }
-        key
-    };
-    names.map(unique).collect()
-}
-
 pub struct Opened {
     artifact: Artifact,
-    /// What the page calls each test.
-    keys: Vec<String>,
+    /// By each test's name, which is its own.
     positions: HashMap<String, usize>,
 }
 
@@ -48,9 +34,9 @@ fn is_left_out(test: &Test) -> bool {
 }
 
 impl Opened {
-    fn test(&self, key: &str) -> Result<&Test, Refusal> {
-        let test = self.positions.get(key).map(|&position| &self.artifact.tests[position]);
-        test.ok_or_else(|| Refusal(format!("{key} is not in this page; open bundle.zip to see its files")))
+    fn test(&self, name: &str) -> Result<&Test, Refusal> {
+        let test = self.positions.get(name).map(|&position| &self.artifact.tests[position]);
+        test.ok_or_else(|| Refusal(format!("{name} is not in this page; open bundle.zip to see its files")))
     }
 
     pub fn file(&self, subject: &Subject) -> Result<(&Test, &TestFile), Refusal> {
@@ -60,15 +46,15 @@ impl Opened {
         Ok((test, test.file(&subject.file).ok_or_else(missing)?))
     }
 
-    pub fn run_of(&self, key: &str) -> Result<Option<RunDetail>, Refusal> {
-        let test = self.test(key)?;
+    pub fn run_of(&self, name: &str) -> Result<Option<RunDetail>, Refusal> {
+        let test = self.test(name)?;
         let without_verdict = |record: &Record| Record { verdict: Default::default(), ..record.clone() };
         Ok(test.record().map(|record| RunDetail { record: without_verdict(record), facts: (*test.facts).clone() }))
     }
 
     /// As a rules file, with inline tables as people write them.
-    pub fn rules_of(&self, key: &str) -> Result<String, Refusal> {
-        let rules = &self.test(key)?.rules;
+    pub fn rules_of(&self, name: &str) -> Result<String, Refusal> {
+        let rules = &self.test(name)?.rules;
         let checks = rules.checks.iter().map(|check| ("check", toml::Table::try_from(check)));
         let waivers = rules.allow.iter().map(|waiver| ("allow", toml::Table::try_from(waiver)));
         let mut blocks = Vec::new();
@@ -88,28 +74,25 @@ impl Engine {
             return Ok(opened.clone());
         }
         let artifact = artifact_of(&self.inputs, &self.spill)?;
-        let keys = distinct(artifact.tests.iter().map(|test| &test.name));
-        let positions = keys.iter().cloned().zip(0..).collect();
-        Ok(self.opened.insert(Rc::new(Opened { artifact, keys, positions })).clone())
+        let positions = artifact.tests.iter().map(|test| test.name.clone()).zip(0..).collect();
+        Ok(self.opened.insert(Rc::new(Opened { artifact, positions })).clone())
     }
 
     /// `stored` is the report's JSON, gzipped, in base64.
     pub(super) fn read_stored(&mut self, stored: &File) -> Result<Conclusion, Refusal> {
         let packed = File::from_bytes("", BASE64_STANDARD.decode(content(stored)?)?);
         let Report { outcome, tests, checks, unrecognised, .. }: Report = serde_json::from_slice(&content(&packed)?)?;
-        let keys = distinct(tests.iter().map(|test| &test.name));
-        self.outbox = tests.into_iter().zip(keys).map(|(test, name)| TestReport { name, ..test }).collect();
+        self.outbox = tests.into();
         Ok(Conclusion { outcome, checks, unrecognised })
     }
 
     pub(super) fn find_tests(&mut self) -> Result<Vec<FoundTest>, Refusal> {
         let opened = self.open()?;
-        let tests = opened.artifact.tests.iter().zip(&opened.keys);
-        let stored =
-            |(test, key): (&Test, &String)| Some(TestReport { name: key.clone(), ..test.record()?.verdict.read()? });
+        let tests = opened.artifact.tests.iter();
+        let stored = |test: &Test| Some(TestReport { name: test.name.clone(), ..test.record()?.verdict.read()? });
         self.outbox = tests.clone().filter_map(stored).collect();
-        let found = |(test, key): (&Test, &String)| FoundTest {
-            name: key.clone(),
+        let found = |test: &Test| FoundTest {
+            name: test.name.clone(),
             bytes: test.files().map(|file| file.file.size()).fold(0, u64::saturating_add),
             is_left_out: is_left_out(test),
         };
@@ -127,20 +110,20 @@ impl Engine {
         self.outbox.drain(..count).collect()
     }
 
-    fn check(&mut self, key: &str, test: &Test, evidence_limit: usize) -> TestReport {
+    fn check(&mut self, test: &Test, evidence_limit: usize) -> TestReport {
         let checker = Checker::new(test).with_evidence_limit(evidence_limit);
         for file in checker.files() {
-            if let Some(decoded) = self.cache.get(key, test, file, checker.detail(file)) {
+            if let Some(decoded) = self.cache.get(test, file, checker.detail(file)) {
                 checker.file(file, &decoded.trace);
             }
         }
-        TestReport { name: key.to_owned(), ..checker.finish() }
+        checker.finish()
     }
 
     pub(super) fn check_tests(&mut self, positions: &[usize]) -> Result<(), Refusal> {
         let opened = self.open()?;
-        for (test, key) in positions.iter().filter_map(|&at| opened.artifact.tests.get(at).zip(opened.keys.get(at))) {
-            let report = self.check(key, test, EVIDENCE_LIMIT);
+        for test in positions.iter().filter_map(|&at| opened.artifact.tests.get(at)) {
+            let report = self.check(test, EVIDENCE_LIMIT);
             self.outbox.push_back(report);
         }
         Ok(())
@@ -149,15 +132,12 @@ impl Engine {
     /// `reports` holds the JSON of each test's report, in order. Also returns the whole report's JSON.
     pub(super) fn conclude(&mut self, reports: &File) -> Result<(Conclusion, String), Refusal> {
         let (opened, json) = (self.open()?, content(reports)?);
-        let sent: Vec<TestReport> =
+        let before: Vec<TestReport> =
             serde_json::Deserializer::from_slice(&json).into_iter().collect::<Result<_, _>>()?;
-        let named = sent.into_iter().zip(&opened.artifact.tests);
-        let before: Vec<_> = named.map(|(report, test)| TestReport { name: test.name.clone(), ..report }).collect();
         let report = opened.artifact.report(before.clone());
         let json = report.to_json();
-        let changed =
-            report.tests.into_iter().zip(before).zip(&opened.keys).filter(|((after, before), _)| after != before);
-        self.outbox = changed.map(|((after, _), key)| TestReport { name: key.clone(), ..after }).collect();
+        let changed = report.tests.into_iter().zip(before).filter(|(after, before)| after != before);
+        self.outbox = changed.map(|(after, _)| after).collect();
         Ok((Conclusion { outcome: report.outcome, checks: report.checks, unrecognised: report.unrecognised }, json))
     }
 
@@ -170,7 +150,7 @@ impl Engine {
         }
         let edited = Rules::parse("rules.toml", &query.rules)?;
         (test.rules.checks, test.rules.allow) = (edited.checks, edited.allow);
-        Ok(self.check(&query.test, &test, EVIDENCE_LIMIT).checks)
+        Ok(self.check(&test, EVIDENCE_LIMIT).checks)
     }
 
     pub(super) fn violation(&mut self, query: &Violation) -> Result<Option<Evidence>, Refusal> {
@@ -178,7 +158,7 @@ impl Engine {
             Some(report) => report,
             None => {
                 let opened = self.open()?;
-                self.check(&query.test, opened.test(&query.test)?, Violations::KEPT)
+                self.check(opened.test(&query.test)?, Violations::KEPT)
             }
         };
         let check = self.in_full.insert(report).checks.get(query.check);

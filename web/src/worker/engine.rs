@@ -173,7 +173,7 @@ impl Engine {
     fn decoded_with(&mut self, subject: &Subject, detail: Detail) -> Result<Rc<Decoded>, Refusal> {
         let opened = self.open()?;
         let (test, file) = opened.file(subject)?;
-        let decoded = self.cache.get(&subject.test, test, file, detail);
+        let decoded = self.cache.get(test, file, detail);
         decoded.ok_or_else(|| Refusal(format!("{} is in no format that tracevet knows", file.name)))
     }
 
