@@ -1,8 +1,10 @@
 """`RocprofsysTest`, under the stand-in for rocprof-sys."""
 
 import re
+import sys
 import textwrap
 
+from conftest import ROOT
 from test_upstream_files import CONFTEST
 
 SLICES = "host/main host/solve io/read"
@@ -171,15 +173,20 @@ def test_every_unified_memory_report_goes_to_upstreams_validator(project):
 
 
 def test_patterns_search_what_upstreams_validators_print(project):
-    for name in ("timemory-json", "causal-json"):
+    for name in ("timemory-json", "causal-json", "rocpd"):
         install_validator(project, name, "print(*sys.argv[1:])")
-    project.program("app", 'echo {} > "$ROCPROFSYS_OUTPUT_PATH/f.json"')
+    project.run(sys.executable, ROOT / "tools/make_rocpd.py", "rocpd.db")
+    project.program("app", 'echo {} > "$ROCPROFSYS_OUTPUT_PATH/f.json"; cp rocpd.db "$ROCPROFSYS_OUTPUT_PATH"')
+    rules = [str(ROOT / "tools/rocpd-rules.json")]
+    rocpd = "self.assert_rocpd(self.run_test('sys_run', 'app'), rules_files={}, fail_regex=[{!r}])"
     timemory = "self.assert_timemory(self.run_test('sys_run', 'app'), 'f.json', 'wall_clock', pass_regex=[{!r}])"
     cases = {
         "pass_timemory": timemory.format("f.json -m wall_clock -p$"),
+        "pass_rocpd": rocpd.format(rules, "absent"),
+        "fail_rocpd": rocpd.format(rules, "^-db .*rocpd.db -r .*rules.json$"),
         "fail_timemory": timemory.format("peak_rss"),
         "fail_causal": """
             result = self.run_test('sys_run', 'app')
-            self.assert_causal_json(result, 'f.json', ci_mode=True, fail_regex=['--ci'])""",
+            self.assert_causal_json(result, 'f.json', ci_mode=True, fail_regex=['^-i .*f.json --ci'])""",
     }
     judge(project, cases)

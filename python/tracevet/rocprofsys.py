@@ -323,7 +323,7 @@ class RocprofsysTest:
         result.expect(subtest_name, [{"files": file}], optional=skip_on_fail)
         result.expect(subtest_name, assertions.speedups(additional_args or ()), file, skip_on_fail)
         if pass_regex or fail_regex:
-            args = _words([result.output_dir / file_name, *(["--ci"] if ci_mode else []), *(additional_args or ())])
+            args = _words(["-i", result.output_dir / file_name, *(["--ci"] * ci_mode), *(additional_args or ())])
             self._search_validator("causal-json", args, pass_regex, fail_regex, skip_on_fail)
 
     def assert_unified_memory_output(
