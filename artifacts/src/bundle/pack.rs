@@ -18,7 +18,7 @@ pub fn write_zip(bundles: &[Bundle], out: impl Write + Seek + Send) -> io::Resul
     let plans = bundles
         .iter()
         .enumerate()
-        .map(|(index, bundle)| Ok(File::from_bytes(root(index) + PLAN_FILE, serde_json::to_vec_pretty(&bundle.plan)?)));
+        .map(|(index, bundle)| Ok(File::from_bytes(root(index) + PLAN_FILE, serde_json::to_vec(&bundle.plan)?)));
     let tests = bundles.iter().enumerate().flat_map(|(index, bundle)| {
         let root = root(index);
         bundle.tests.iter().flat_map(move |test| members(&root, test))

@@ -3,6 +3,7 @@
 //! The `zip` crate compresses each member on one thread, and a run is often one huge trace. Here
 //! a member is cut into chunks that are deflated apart and joined, as `pigz` does.
 
+use std::cell::RefCell;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
 use flate2::{Compress, Compression, FlushCompress, Status};
@@ -16,7 +17,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 const WRITE_BYTES: usize = 64 * 1024;
 const BATCH_BYTES: usize = 16 * CHUNK_BYTES;
 /// Thousands of small members would each leave their scraps in the heaps of the threads.
-const BATCH_CHUNKS: usize = 256;
+const BATCH_CHUNKS: usize = 64;
 /// The fastest that stays within a seventh of the size that `zip` reaches on JSON.
 const LEVEL: u32 = 3;
 /// Its fixed Huffman codes shrink nothing more than 160 times.
@@ -35,7 +36,7 @@ pub fn write(files: impl Iterator<Item = io::Result<File>> + Send, out: impl Wri
     while !read.is_empty() || !deflated.is_empty() {
         let (next_read, next_deflated) = rayon::join(
             || deflated.into_iter().try_for_each(|chunk| zip.append(chunk)).and_then(|()| chunks.batch()),
-            || read.into_par_iter().map_init(|| compressor(LEVEL), Chunk::deflate).collect::<io::Result<Vec<_>>>(),
+            || read.into_par_iter().map(Chunk::deflate).collect::<io::Result<Vec<_>>>(),
         );
         (read, deflated) = (next_read?, next_deflated?);
     }
@@ -57,12 +58,17 @@ fn compressor(level: u32) -> Compress {
     Compress::new(Compression::new(level), false)
 }
 
+thread_local! {
+    /// One for each thread, since each new one would leave a hole of its size in the heap.
+    static DEFLATER: RefCell<Compress> = RefCell::new(compressor(LEVEL));
+}
+
 impl Chunk {
-    fn deflate(deflater: &mut Compress, mut chunk: Self) -> io::Result<Self> {
+    fn deflate(mut chunk: Self) -> io::Result<Self> {
         if !chunk.is_deflated {
             chunk.crc.update(&chunk.bytes);
             chunk.size = chunk.bytes.len() as u64;
-            let mut deflated = chunk.deflated_by(deflater)?;
+            let mut deflated = DEFLATER.with_borrow_mut(|deflater| chunk.deflated_by(deflater))?;
             if deflated.len() as u64 * limits::EXPANSION_RATIO < chunk.size {
                 deflated = chunk.deflated_by(&mut compressor(LEVEL_WITHIN_EXPANSION_LIMIT))?;
             }

@@ -106,7 +106,7 @@ impl OutputFolder {
         plan.tracevet_version = env!("CARGO_PKG_VERSION").to_owned();
         mask(plan, secrets).map_err(at(&self.path))?;
         // Its bundle could not be read, which must not come to light only after the run.
-        serde_json::to_writer_pretty(WithinPlanLimits::default(), plan).map_err(|_| WriteError::TooManyTests)?;
+        serde_json::to_writer(WithinPlanLimits::default(), plan).map_err(|_| WriteError::TooManyTests)?;
 
         let earlier = self.planned_folders();
         let wanted = plan.tests.iter().map(|test| self.test_path(&test.name));
@@ -119,7 +119,7 @@ impl OutputFolder {
     }
 
     fn write_plan(&self, plan: &Plan) -> Result<(), WriteError> {
-        self.write_file(PLAN_FILE, |out| Ok(serde_json::to_writer_pretty(out, plan)?))
+        self.write_file(PLAN_FILE, |out| Ok(serde_json::to_writer(out, plan)?))
     }
 
     fn test_path(&self, name: &str) -> PathBuf {

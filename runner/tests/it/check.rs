@@ -117,9 +117,11 @@ fn health_rules_with_nothing_to_judge_share_a_line_and_an_unchecked_expectation_
                       "callback_records": {}, "buffer_records": {}}]}"#;
     let rules = "[[check]]\nrule = { id = 'sdk.gpu-clock', tolerance = '5ms' }";
     let folder = Folder::new().with("results.json", results).with("rules.toml", rules);
-    let brief = folder.stdout(&["check", "results.json", "--rules=rules.toml"], 0);
-    assert_holds(&brief, &["sdk.gpu-clock", "health rules had nothing to judge"]);
-    assert_eq!(brief.matches("Not checked").count(), 2, "{brief}");
+    let terminal = folder.stdout(&["check", "results.json", "--rules=rules.toml", "--out=out"], 0);
+    for brief in [terminal, folder.read("out/summary.md")] {
+        assert_holds(&brief, &["sdk.gpu-clock", "health rules had nothing to judge"]);
+        assert_eq!(brief.matches("Not checked").count(), 2, "{brief}");
+    }
     assert_holds(&folder.stdout(&["check", "results.json", "--verbose"], 0), &["the file has no copies"]);
 }
 

@@ -71,7 +71,7 @@ fn overrides_checks_and_waivers_follow_parameters_and_facts() {
     assert_eq!((ran.checks("t-1", "fail").len(), ran.outcomes()[1].as_str()), (1, "t-2:pass"));
     let listed = project.ask(&["list", "--json"]);
     assert_eq!((&listed.test("t-1")["timeout_s"], &listed.test("t-1")["tags"]), (&json!(7.0), &json!(["small"])));
-    assert!(project.read("tracevet-out/tracevet-plan.json").contains(r#""flavour": "mint""#));
+    assert!(project.read("tracevet-out/tracevet-plan.json").contains(r#""flavour":"mint""#));
 }
 
 #[test]
