@@ -14,6 +14,9 @@ use crate::sql::{Session, SqlError, detail_for, to_json};
 use crate::text::counted;
 use crate::verdict::{Evidence, Outcome, Place, Verdict, Violations};
 
+/// Once the rows that were kept have this much text, the rest are only counted.
+const EVIDENCE_BYTES: usize = 8 << 20;
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Query(pub String);
@@ -39,13 +42,18 @@ pub fn slice_of_row(trace: &Trace, session: &Session, columns: &[String], cells:
 impl Query {
     fn verdict(&self, subject: &Subject<'_>) -> Result<Verdict, SqlError> {
         let (trace, session) = (subject.trace, subject.sql().map_err(Clone::clone)?);
-        let mut violations = Violations::default();
+        let (mut violations, mut kept_bytes) = (Violations::default(), 0);
         session.for_each_row(&self.0, |columns, cells| {
+            if kept_bytes > EVIDENCE_BYTES {
+                violations.count += 1;
+                return ControlFlow::Continue(());
+            }
             violations.push(|| {
                 let values: Vec<_> = cells.iter().map(|&cell| without_environment(trace, to_json(cell))).collect();
                 let pairs: Vec<_> =
                     columns.iter().zip(&values).map(|(column, value)| format!("{column} = {value}")).collect();
                 let row = Evidence::new(Place::Row { columns: columns.to_vec(), values }, pairs.join(", "));
+                kept_bytes += row.note.len();
                 match slice_of_row(trace, session, columns, cells) {
                     Some(slice) => Evidence::slice(trace, slice, row.note.clone()).with_partner(row),
                     None => row,

@@ -129,6 +129,7 @@ impl Session {
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next().map_err(|error| self.explain(error))? {
             let values = (0..columns.len()).map(|column| row.get_ref(column).unwrap_or(ValueRef::Null));
+            sandbox::admit_row(values.clone()).map_err(SqlError)?;
             let texts: Vec<_> = values.clone().filter_map(unprintable_as_text).collect();
             let mut texts = texts.iter();
             let cells: Vec<Cell<'_>> = values

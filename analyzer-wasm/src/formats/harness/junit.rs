@@ -37,7 +37,7 @@ pub fn decode(input: Input<'_>) -> Trace {
     let read = input.file.open().map_err(Error::from).and_then(|content| document.read(content));
     let offset = document.offset;
     let is_cut = match &read {
-        Ok(()) => document.depth > 0,
+        Ok(()) => document.depth > 0 || !document.has_root,
         Err(Error::Io(error)) => error.kind() == io::ErrorKind::UnexpectedEof,
         Err(_) => document.is_at_end,
     };
@@ -71,6 +71,7 @@ struct Document {
     open: Option<Case>,
     section: Section,
     depth: u64,
+    has_root: bool,
     /// Of the element or text that is being read.
     offset: u64,
     is_at_end: bool,
@@ -88,7 +89,10 @@ impl Document {
                 self.is_at_end = io::BufRead::fill_buf(reader.get_mut()).is_ok_and(<[u8]>::is_empty);
             })?;
             match event {
-                Event::Start(element) => self.begin(&element)?,
+                Event::Start(element) => {
+                    self.has_root = true;
+                    self.begin(&element)?;
+                }
                 Event::End(element) => {
                     self.depth = self.depth.saturating_sub(1);
                     self.section = Section::Ignored;

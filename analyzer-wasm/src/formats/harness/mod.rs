@@ -17,7 +17,7 @@ pub static JUNIT: Format = Format {
     id: "junit",
     title: "JUnit XML",
     recognise: junit::recognise,
-    usual_names: &[],
+    usual_names: &["junit.xml", "*[-_.]junit.xml"],
     decode: junit::decode,
     rules: &[&TRUNCATED, &DAMAGED],
 };

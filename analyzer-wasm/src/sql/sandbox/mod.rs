@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode};
 
 pub use self::scratch::prepare;
@@ -126,9 +127,7 @@ impl Sandbox {
                 "the query passed the limit of {} of temporary space, or took all that there was",
                 size(self.scratch_limit())
             )),
-            ErrorCode::TooBig => {
-                Some(format!("the query passed the limit of {} for one value or row", size(MAX_VALUE_BYTES as u64)))
-            }
+            ErrorCode::TooBig => Some(too_large()),
             _ => None,
         })
     }
@@ -136,4 +135,14 @@ impl Sandbox {
     pub fn reads(&self) -> BTreeSet<(String, String)> {
         self.state().reads.clone()
     }
+}
+
+fn too_large() -> String {
+    format!("the query passed the limit of {} for one value or row", size(MAX_VALUE_BYTES as u64))
+}
+
+/// SQLite limits each value of a result, but not their sum.
+pub fn admit_row<'a>(values: impl Iterator<Item = ValueRef<'a>>) -> Result<(), String> {
+    let length = |value| if let ValueRef::Text(bytes) | ValueRef::Blob(bytes) = value { bytes.len() as u64 } else { 0 };
+    if values.map(length).sum::<u64>() > MAX_VALUE_BYTES as u64 { Err(too_large()) } else { Ok(()) }
 }

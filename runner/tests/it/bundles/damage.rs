@@ -47,6 +47,16 @@ fn a_failed_download_does_not_pass_for_lying_beside_a_trace() {
 }
 
 #[test]
+fn a_junit_file_that_is_cut_before_its_first_element_does_not_pass() {
+    let job = Job::new(&[]);
+    for kept in ["", "<?xml version='1.0'?>\n", "<testsu"] {
+        job.write("junit.xml", kept);
+        let report = job.report("tracevet check junit.xml trace.json --json", 1);
+        assert_eq!(ids(&report["tests"][0], "fail"), ["file.truncated"], "{kept}");
+    }
+}
+
+#[test]
 fn an_input_that_is_named_twice_counts_once() {
     let job = Job::finished();
     assert_eq!(job.report("tracevet check out ./out/ --json", 1), job.report_of_run());

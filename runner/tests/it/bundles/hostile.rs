@@ -71,6 +71,16 @@ fn a_sort_or_a_set_that_never_ends_does_not_fill_the_disk() {
 }
 
 #[test]
+fn large_rows_do_not_fill_the_memory() {
+    let check =
+        |sql: &str| refusal(&format!("out.write(b\"[[check]]\\nsql = '{sql}'\")"), "trace.json --rules input", 1);
+    let many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 9000) \
+        SELECT hex(zeroblob(50000)) FROM n";
+    assert!(check(many).contains("returned 9,000 rows"));
+    assert!(check("SELECT zeroblob(9e6), zeroblob(9e6)").contains("16.0 MiB for one value or row"));
+}
+
+#[test]
 fn one_step_that_takes_hours_is_given_up() {
     let rules = "out.write(b\"[[check]]\\nsql = 'SELECT instr(hex(zeroblob(8e6)), hex(zeroblob(4e6)) || 1)'\")";
     assert!(
