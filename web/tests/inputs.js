@@ -1,14 +1,24 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
 
-import { demo, emptyViewer, launchChromium, scratch } from "../tools/common.js";
+import { demo, emptyViewer, launchChromium, ROOT, scratch, tracevet } from "../tools/common.js";
 import { chromeTrace, folderOf } from "./fixtures.js";
-import { assertAccessible, assertSavesWhatCheckPrints, drawn, give, open, outcome, see, tab } from "./support.js";
+import {
+  assertAccessible,
+  assertSavesWhatCheckPrints,
+  download,
+  drawn,
+  give,
+  open,
+  outcome,
+  see,
+  tab,
+} from "./support.js";
 
 const bundle = () => join(demo("broken"), "bundle.zip");
 
@@ -23,37 +33,14 @@ async function cancelDuring(page, action) {
   await page.evaluate(() => void (Worker.prototype.postMessage = globalThis.post));
 }
 
-test("wrapped, cut and unrelated inputs give the command line's report", async (t) => {
+async function openEmpty(t) {
   const page = await open(t, emptyViewer());
   await page.locator('[data-state="empty"]').waitFor();
-  await assertAccessible(page, "empty page");
+  return page;
+}
 
-  const whole = readFileSync(bundle());
-  const inputs = {
-    [scratch("ci.zip")]: "fail",
-    [scratch("ci.tar.gz")]: "fail",
-    [scratch("cut.zip")]: "fail",
-    [scratch("notes.txt")]: "skip",
-  };
-  execFileSync("zip", ["-qj", scratch("ci.zip"), bundle()]);
-  execFileSync("tar", ["-czf", scratch("ci.tar.gz"), "-C", demo("broken"), "tests", "tracevet-plan.json"]);
-  writeFileSync(scratch("cut.zip"), whole.subarray(0, whole.length / 2));
-  writeFileSync(scratch("notes.txt"), "not a trace");
-  for (const [path, expected] of Object.entries({ [join(demo("broken"), "report.html")]: "fail", ...inputs })) {
-    assert.equal(await give(page, path), expected, path);
-    await assertSavesWhatCheckPrints(page, path);
-  }
-  await see(page, "Nothing was checked");
-  await see(page, "1 file in no known format");
-});
-
-test("a folder and a file can be dropped together", async (t) => {
-  const page = await open(t, emptyViewer());
-  const files = [
-    join(demo("broken"), "tests/pipeline-ring/output"),
-    join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json"),
-  ];
-  await page.locator('[data-state="empty"]').waitFor();
+/** The only way to give a folder. */
+async function drop(page, ...files) {
   const devtools = await page.context().newCDPSession(page);
   for (const type of ["dragEnter", "dragOver", "drop"]) {
     await devtools.send("Input.dispatchDragEvent", {
@@ -63,14 +50,110 @@ test("a folder and a file can be dropped together", async (t) => {
       data: { items: [], files, dragOperationsMask: 1 },
     });
   }
-  assert.equal(await outcome(page), "pass");
+  return outcome(page);
+}
+
+const shell = (script) => execFileSync("bash", ["-euo", "pipefail", "-c", script], { cwd: scratch("") });
+
+test("each wrapping gives the plain bundle's report", async (t) => {
+  const folder = scratch("wrapped");
+  execFileSync("python3", [join(ROOT, "runner/tests/programs/wrappings.py"), demo("broken"), folder]);
+  const plain = tracevet("check", "--json", bundle()).stdout;
+  const [page, files] = [await openEmpty(t), readdirSync(folder).filter((name) => name !== "unpacked")];
+  assert.ok(files.length > 14);
+  await drop(page, join(folder, "unpacked"));
+  assert.equal(String(await download(page, "Save report")), plain);
+  for (const name of files) {
+    await page.locator('input[type="file"]').setInputFiles(join(folder, name));
+    // The reports are all the same, so only the name tells this one from the last.
+    await see(page, name);
+    await outcome(page);
+    assert.equal(String(await download(page, "Save report")), plain, name);
+  }
+});
+
+test("shards in one zip, and another harness's folder, give the command line's report", async (t) => {
+  for (const shard of [1, 2]) {
+    tracevet("run", "examples/demo/healthy.toml", "--shard", `${shard}/2`, "--out", scratch(`shard-${shard}`));
+  }
+  shell("zip -q shards.zip shard-*/bundle.zip");
+  const harness = folderOf("harness", {
+    "junit.xml":
+      '<testsuite><testcase name="fork"/><testcase name="mpi"><failure message="hung"/></testcase></testsuite>',
+    "output/fork/trace.json": chromeTrace(3),
+  });
+  const page = await openEmpty(t);
+  assert.equal(await drop(page, harness), "fail");
+  await assertSavesWhatCheckPrints(page, harness);
+  assert.equal(await give(page, scratch("shards.zip")), "pass");
+  await assertSavesWhatCheckPrints(page, scratch("shards.zip"));
+});
+
+test("damaged and unrelated inputs give the command line's report", async (t) => {
+  const page = await openEmpty(t);
+  await assertAccessible(page, "empty page");
+
+  const whole = readFileSync(join(demo("healthy"), "bundle.zip"));
+  const inputs = {
+    "cut.zip": whole.subarray(0, whole.length / 2),
+    "no-directory.zip": whole.subarray(0, -30),
+    "changed.zip": Buffer.from(whole).fill(0, whole.length >> 1, (whole.length >> 1) + 8),
+    "notes.txt": "not a trace",
+  };
+  for (const name of Object.keys(inputs)) {
+    const path = join(folderOf("damaged", inputs), name);
+    assert.equal(await give(page, path), name === "notes.txt" ? "skip" : "fail", name);
+    await assertSavesWhatCheckPrints(page, path);
+  }
+  await see(page, "Nothing was checked");
+  await see(page, "1 file in no known format");
+});
+
+test("what cannot be opened is refused with its cause", async (t) => {
+  const page = await openEmpty(t);
+  folderOf("newer", { "tracevet-plan.json": '{"format": 99, "tracevet_version": "7.1.0"}' });
+  shell(`zip -qr newer.zip newer; zip -qr -P password locked.zip newer; tar cjf a.tar.bz2 newer
+    cp newer.zip deep; for n in {1..9}; do tar cf outer deep; mv outer deep; done`);
+  const causes = {
+    "newer.zip": "needs tracevet 7.1.0",
+    "locked.zip": "asks for the password",
+    "a.tar.bz2": "tar -xjf",
+    deep: "nesting limit",
+  };
+  for (const [name, cause] of Object.entries(causes)) {
+    await page.locator('input[type="file"]').setInputFiles(scratch(name));
+    await see(page, cause);
+  }
+});
+
+test("a sort that never ends is refused, and the next query runs", async (t) => {
+  const page = await openEmpty(t);
+  await give(page, join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json"));
+  await tab(page, "SQL");
+  const endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
+  for (const [sql, answer] of [
+    [`${endless} SELECT i || zeroblob(1000000) FROM n ORDER BY 1`, "256 MiB of temporary space"],
+    ["SELECT id FROM slice ORDER BY dur", "3 rows"],
+  ]) {
+    await page.getByRole("textbox").fill(sql);
+    await page.getByRole("button", { name: "Run query" }).click();
+    await see(page, answer);
+  }
+});
+
+test("a folder and a file can be dropped together", async (t) => {
+  const files = [
+    join(demo("broken"), "tests/pipeline-ring/output"),
+    join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json"),
+  ];
+  const page = await openEmpty(t);
+  assert.equal(await drop(page, ...files), "pass");
   await see(page, "All 2 tests passed");
   await assertSavesWhatCheckPrints(page, ...files);
 });
 
 test("a cancelled check is not a pass, and a cancelled query can be tried again", async (t) => {
-  const page = await open(t, emptyViewer());
-  await page.locator('[data-state="empty"]').waitFor();
+  const page = await openEmpty(t);
   const trace = join(folderOf("lone", { "a.json": chromeTrace(3) }), "a.json");
   await cancelDuring(page, () => page.locator('input[type="file"]').setInputFiles(trace));
   assert.equal(await outcome(page), "skip");
