@@ -175,7 +175,7 @@ unsafe impl VTab for VirtualTable {
     fn open(&self) -> Result<Cursor<'_>> {
         let base = ffi::sqlite3_vtab_cursor::default();
         let (plan, gathered) = Default::default();
-        Ok(Cursor { base, source: &self.source, plan, rows: None, positions: 0..0, gathered })
+        Ok(Cursor { base, source: &self.source, plan, rows: None, sorted_by: 0, positions: 0..0, gathered })
     }
 }
 
@@ -187,6 +187,8 @@ struct Cursor<'a> {
     plan: (Vec<u8>, Vec<(u8, usize)>),
     /// The row at each position, unless the two are equal.
     rows: Option<Cow<'a, [u32]>>,
+    /// The column by which `rows` are in order.
+    sorted_by: usize,
     positions: Range<usize>,
     /// For each column, a position and the cells from there on.
     gathered: RefCell<Vec<(usize, Vec<Cell<'a>>)>>,
@@ -207,7 +209,14 @@ impl<'a> Cursor<'a> {
             let (first, cells) = &mut gathered[column];
             *first = position;
             cells.clear();
-            cells.extend(rows[position..][..GATHERED_ROWS].iter().map(|&row| self.source.cell(row as usize, column)));
+            let (rows, cell) =
+                (&rows[position..][..GATHERED_ROWS], |&row: &u32| self.source.cell(row as usize, column));
+            match (cell(&rows[0]), cell(&rows[GATHERED_ROWS - 1])) {
+                (text @ Cell::Text(_), last) if self.sorted_by == column && text == last => {
+                    cells.resize(rows.len(), text)
+                }
+                _ => cells.extend(rows.iter().map(cell)),
+            }
         }
         self.source.cell(self.row(), column)
     }
@@ -254,6 +263,7 @@ unsafe impl VTabCursor for Cursor<'_> {
                 (None, row.filter(|&row| row < row_count).map_or(0..0, |row| row..row + 1))
             }
             [(ORDER, last), earlier @ ..] => {
+                self.sorted_by = earlier.last().map_or(*last, |term| term.1);
                 let by_last = Cow::Borrowed(source.index(*last).rows.as_slice());
                 (Some(earlier.iter().fold(by_last, |rows, term| source.index(term.1).sort(&rows).into())), 0..row_count)
             }
@@ -261,6 +271,7 @@ unsafe impl VTabCursor for Cursor<'_> {
             terms => {
                 let narrowed = terms.iter().map(|&(_, column)| (column, self.narrow(column, arguments)));
                 let (column, positions) = narrowed.min_by_key(|(_, positions)| positions.len()).unwrap_or_default();
+                self.sorted_by = column;
                 (Some(source.index(column).rows.as_slice().into()), positions)
             }
         };

@@ -15,7 +15,7 @@ fn busy_trace() -> Vec<u8> {
     let mut trace = TraceBuilder::new();
     for thread in 1..4 {
         trace = trace.thread(thread, "worker");
-        for step in 0..40 {
+        for step in 0..100 {
             let (start, name) = (step * 100 + below(10), ["solve", "Solve", "io", "é"][below(4) as usize]);
             let inner = start + 1 + below(20);
             trace = trace.begin_with(name, start, int_arg("n", below(5) as i64));
@@ -35,6 +35,7 @@ fn indexes_give_the_rows_that_plain_sqlite_gives() {
     let queries = [
         "SELECT name, depth, count(*), sum(dur) FROM slice GROUP BY name, depth",
         "SELECT depth, name, count(*) FROM slice GROUP BY depth, name ORDER BY depth, name",
+        "SELECT name, category, sum(dur), min(ts) FROM slice GROUP BY category, name",
         "SELECT parent_id, count(*) FROM slice GROUP BY parent_id",
         "SELECT DISTINCT name FROM slice ORDER BY name",
         "SELECT name, ts, id FROM slice ORDER BY name, ts, id",
