@@ -26,6 +26,17 @@ fn padded(size: usize, align: usize) -> Layout {
     unsafe { Layout::from_size_align_unchecked(size, align) }
 }
 
+/// A large block cannot reuse the holes that growing lists left in the heap, so they would add to the peak.
+fn release_holes_before(size: usize) {
+    if size >= 2 * LARGE_BYTES {
+        // SAFETY: it only gives free pages back to the kernel.
+        #[cfg(target_env = "gnu")]
+        unsafe {
+            nix::libc::malloc_trim(0)
+        };
+    }
+}
+
 fn advise(block: *mut u8, size: usize) -> *mut u8 {
     if size >= LARGE_BYTES
         && let Some(page) = NonNull::new(block.map_addr(|address| address & !(PAGE_BYTES - 1)))
@@ -41,6 +52,7 @@ fn advise(block: *mut u8, size: usize) -> *mut u8 {
 unsafe impl GlobalAlloc for HugePages {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let layout = padded(layout.size(), layout.align());
+        release_holes_before(layout.size());
         // SAFETY: the caller's guarantees are those that `System` needs.
         advise(unsafe { System.alloc(layout) }, layout.size())
     }

@@ -5,7 +5,7 @@
 use std::sync::Mutex;
 
 /// A stream this short is over sooner than threads start.
-const BATCHES_ALONE: usize = 2;
+const BATCHES_ALONE: usize = 128;
 
 /// How many cores suit the rest of the stream.
 #[derive(PartialEq)]

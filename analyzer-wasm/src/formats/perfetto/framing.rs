@@ -1,6 +1,7 @@
 //! Splits a stream into packets, and finds the next whole one after damage.
 
 use std::io;
+use std::ops::RangeInclusive;
 
 use super::packet::{Packet, Rare};
 use crate::formats::window::{MAX_RECORD_BYTES, Window};
@@ -9,8 +10,9 @@ use crate::formats::wire::{self, Fields, Value};
 /// Field 1, length-delimited.
 const PACKET_TAG: u8 = 0x0a;
 const MAX_HEADER_BYTES: usize = 11;
-/// Long enough that handing over between cores is a small part of its time.
-const BATCH_BYTES: usize = 512 * 1024;
+/// Batches grow with the stream: a short one should touch little memory, and a long one change cores seldom.
+const BATCH_BYTES: RangeInclusive<u64> = 16 * 1024..=512 * 1024;
+const STREAM_PER_BATCH: u64 = 64;
 /// How far ahead a place is tested before decoding resumes there.
 const RESUME_BYTES: usize = 4096;
 /// The largest file whose offsets fit a packed event.
@@ -101,17 +103,18 @@ impl Batch {
         self.rare.clear();
         self.gaps.clear();
         self.ending = None;
-        let full_at = window.offset() + BATCH_BYTES as u64;
+        let room = (window.offset() / STREAM_PER_BATCH).clamp(*BATCH_BYTES.start(), *BATCH_BYTES.end());
+        let full_at = window.offset() + room;
         while self.ending.is_none() && window.offset() < full_at {
-            self.ending = self.read_on(window).err().map(|ending| {
+            self.ending = self.read_on(window, (full_at - window.offset()) as usize).err().map(|ending| {
                 (window.take_error().map_or(ending, Ending::Failed), window.offset() + window.bytes().len() as u64)
             });
         }
         self.ending.is_none()
     }
 
-    /// Reads a run of packets, or one gap.
-    fn read_on(&mut self, window: &mut Window<'_>) -> Result<(), Ending> {
+    /// Reads one gap, or one packet and as many more as fit `room`.
+    fn read_on(&mut self, window: &mut Window<'_>, room: usize) -> Result<(), Ending> {
         window.fill(MAX_HEADER_BYTES);
         let (offset, held) = (window.offset(), window.bytes());
         let &first = held.first().ok_or(Ending::Whole)?;
@@ -126,7 +129,7 @@ impl Batch {
         };
         if let Some(size) = size.filter(|_| !is_cut) {
             let held = window.bytes();
-            let used = self.parse_packets(&held[..held.len().min(size.max(BATCH_BYTES))], offset);
+            let used = self.parse_packets(&held[..held.len().min(size.max(room))], offset);
             if used > 0 {
                 self.bytes.extend(window.take(used));
                 return Ok(());
