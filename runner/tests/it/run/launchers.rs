@@ -128,9 +128,10 @@ fn slurm_tasks_leave_their_traces_and_end_with_the_test() {
         name = "t"
         launcher = "srun"
         case = [
+            # First, since a job that follows another may spend its time in the queue.
+            { name = "hangs", args = ["-c", "echo $$ >> pids; exec sleep 600"], timeout = "4s" },
             { name = "healthy", args = ["-c", "true"] },
             { name = "dies", args = ["-c", "[ {rank} != 1 ] || exit 3; sleep 600"] },
-            { name = "hangs", args = ["-c", "echo $$ >> pids; exec sleep 600"], timeout = "4s" },
         ]
         "#,
     );
