@@ -46,7 +46,8 @@ impl Compression {
                 Box::new(Limited { stream: Zstd { input, decoder, in_frame: false }, produced: 0, grace, allowance })
             }
             Self::Xz => {
-                let stream = XzReader::new_mem_limit(input, true, (limits::WINDOW_BYTES / 1024) as u32);
+                // The decoder's own tables come on top of its window.
+                let stream = Xz(XzReader::new_mem_limit(input, true, (limits::WINDOW_BYTES / 1024) as u32 + 1024));
                 Box::new(Limited { stream, produced: 0, grace, allowance })
             }
         }
@@ -171,6 +172,7 @@ impl Zstd {
                     return Err(io::ErrorKind::UnexpectedEof.into());
                 }
             }
+            Err(FrameDecoderError::WindowSizeTooBig { .. }) => return Err(Limit::Window.into()),
             Err(error) => return Err(damaged_zstd(error)),
         }
         Ok(())
@@ -205,9 +207,19 @@ impl Read for Zstd {
     }
 }
 
-impl Unpacker for XzReader<Input> {
+struct Xz(XzReader<Input>);
+
+impl Unpacker for Xz {
     fn input(&self) -> Option<&Input> {
-        Some(self.inner())
+        Some(self.0.inner())
+    }
+}
+
+impl Read for Xz {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let named =
+            |error: io::Error| if error.kind() == io::ErrorKind::OutOfMemory { Limit::Window.into() } else { error };
+        self.0.read(buffer).map_err(named)
     }
 }
 

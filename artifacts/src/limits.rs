@@ -37,6 +37,8 @@ pub enum Limit {
     Files,
     #[error("a member's path is longer than {PATH_BYTES} bytes, which is the path limit")]
     Path,
+    #[error("it was compressed with a window of more than {} MiB, which is the window limit", WINDOW_BYTES / MIB)]
+    Window,
     #[error("it is past the limit for a plan or record: {} MiB, and {PLAN_VALUES} or {RECORD_VALUES} values", MANIFEST_BYTES / MIB)]
     Manifest,
 }

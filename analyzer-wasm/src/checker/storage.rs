@@ -20,7 +20,7 @@ pub static ARCHIVE_DAMAGED: Rule = Rule {
 pub static ARCHIVE_UNSUPPORTED: Rule = Rule {
     id: "archive.unsupported",
     title: "The archive is packed in a way that tracevet reads",
-    cause: "It is encrypted, or packed with bzip2, LZ4, 7-Zip or RAR, so nothing in it was checked.",
+    cause: "It is encrypted, or packed by a rare method or with a huge window, so nothing in it was checked.",
     remedy: "Unpack it, and check what comes out.",
     check: Method::Elsewhere,
 };

@@ -1,5 +1,8 @@
 //! Archives that we can tell but not read.
 
+use std::io::Read;
+
+use crate::limits::Limit;
 use crate::{Damage, File};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +34,8 @@ impl Unsupported {
 
 /// What is wrong with a file that nothing recognised, if it was meant to be an archive.
 pub fn unread_archive(file: &File) -> Option<Damage> {
-    const EXTENSIONS: [&str; 8] = [".zip", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.zst", ".tar.xz", ".tar.bz2"];
+    const EXTENSIONS: [&str; 9] =
+        [".zip", ".zip.gz", ".tar", ".tgz", ".txz", ".tar.gz", ".tar.zst", ".tar.xz", ".tar.bz2"];
     let packing = match file.head(8)[..] {
         // An empty zip.
         [b'P', b'K', 5, 6, ..] => return None,
@@ -39,6 +43,11 @@ pub fn unread_archive(file: &File) -> Option<Damage> {
         [0x04, 0x22, 0x4d, 0x18, ..] => Unsupported::Lz4,
         [b'7', b'z', 0xbc, 0xaf, 0x27, 0x1c, ..] => Unsupported::SevenZip,
         [b'R', b'a', b'r', b'!', 0x1a, 0x07, ..] => Unsupported::Rar,
+        [] if is_past_window_limit(file) => {
+            let unpacking = "Unpack it with `zstd -d --long=31 FILE` or `xz -dk FILE`. Then check what comes out.";
+            let damage = Damage::new(file.path(), None, Limit::Window.to_string());
+            return Some(Damage { unpacking: Some(unpacking.to_owned()), ..damage });
+        }
         _ => {
             let name = file.path().to_ascii_lowercase();
             let message = "it is named as an archive, but is empty or damaged from its start";
@@ -47,4 +56,9 @@ pub fn unread_archive(file: &File) -> Option<Damage> {
         }
     };
     Some(packing.of(file.path()))
+}
+
+fn is_past_window_limit(file: &File) -> bool {
+    let error = file.open().and_then(|mut content| content.read(&mut [0])).err();
+    error.is_some_and(|error| error.get_ref().and_then(|cause| cause.downcast_ref()) == Some(&Limit::Window))
 }

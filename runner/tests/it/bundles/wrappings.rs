@@ -36,6 +36,8 @@ fn an_archive_that_cannot_be_read_is_refused_with_the_command_that_unpacks_it() 
         ("tar cjf input trace.json", "packed with bzip2", "tar -xjf"),
         ("zip -q -P password input.zip trace.json plain.toml; mv input.zip input", "an encrypted zip", "password"),
         ("seq 999 | zip -q -Z bzip2 input.zip -; mv input.zip input", "a zip packed with bzip2", "7z x"),
+        ("tar c trace.json | zstd -q --long=28 > input", "window limit", "--long=31"),
+        ("tar c trace.json | xz -T1 --lzma2=preset=0,dict=192MiB > input", "window limit", "xz -dk"),
     ] {
         let alone = stderr(&job.shell(&format!("{pack}; tracevet check input"), 2));
         assert!(alone.contains(kind) && alone.contains(command), "{alone}");
