@@ -169,7 +169,9 @@ def test_every_unified_memory_report_goes_to_upstreams_validator(project):
         "pass_optional": case("1.txt 1.json 2.txt", "skip_on_fail=True"),
         "fail_none": case(""),
     }
-    judge(project, cases)
+    output = judge(project, cases)
+    assert "The command failed" in output
+    assert "without the profiler" not in output
 
 
 def test_patterns_search_what_upstreams_validators_print(project):

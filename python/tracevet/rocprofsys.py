@@ -171,6 +171,7 @@ class RocprofsysTest:
             "name": self._checker.unique_name(f"{self._checker.name}-validate-{name}"),
             "target": sys.executable,
             "modes": ["baseline"],
+            "mode_in_name": False,
             "args": _words([script, *args]),
             "base_env": False,
         }

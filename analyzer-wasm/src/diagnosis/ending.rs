@@ -76,7 +76,15 @@ pub fn disk_full(case: &Case<'_>) -> Option<Diagnosis> {
     conclude(case, cause.shown_by([line.evidence("a write fails")]))
 }
 
+/// A test whose only mode is `baseline`, such as a script that judges another test's output, is compared with nothing.
+fn is_plain_command(case: &Case<'_>) -> bool {
+    case.test.run.as_ref().is_some_and(|run| run.planned.mode == "baseline" && run.planned.name == run.planned.case)
+}
+
 pub fn fails_without_profiler(case: &Case<'_>) -> Option<Diagnosis> {
+    if is_plain_command(case) {
+        return None;
+    }
     let (check, exit) = (case.failure(EXIT.id).or(case.failure(TIMEOUT.id))?, &failed_phase(case)?.exit);
     let remedy = "Fix the program or its input first: it fails with no profiler attached.";
     let cause = |message| Cause::new("program-fails", "The program fails without the profiler too", message, remedy);
@@ -149,6 +157,7 @@ fn against_baseline(case: &Case<'_>) -> &'static str {
     match case.test.record().and_then(|record| record.baseline.as_ref()) {
         Some(baseline) if baseline.exit.is_success() => "It ends well without the profiler, so suspect the profiler.",
         Some(_) => "Without the profiler it fails in another way.",
+        None if is_plain_command(case) => "No profiler was attached.",
         None => "Run it in the `baseline` mode too, to see whether the profiler is to blame.",
     }
 }

@@ -1,7 +1,7 @@
 //! Fault injection: real runs of the demo's workload, each with one fault planted, and the cause that it gets.
 
 use super::launchers::with_mpi;
-use super::project::{Project, Ran};
+use super::project::{BARE, Project, Ran};
 
 const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/demo");
 /// `scripts/build-workloads` builds it.
@@ -97,6 +97,12 @@ fn the_baseline_clears_or_accuses_the_profiler() {
     assert_cause(&ran, "always-baseline", "program-fails", "no profiler attached");
     assert_cause(&ran, "always-discard", "program-fails", "the profiler is not to blame");
     assert_cause(&ran, "traced-discard", "crash", "suspect the profiler");
+}
+
+#[test]
+fn a_plain_command_that_fails_is_compared_with_no_profiler() {
+    let ran = Project::new(&format!("{BARE}[[test]]\nname = 'judge'\nargs = ['-c', 'exit 3']")).run(&[]).exited(1);
+    assert_cause(&ran, "judge", "exit-code", "No profiler was attached");
 }
 
 #[test]
