@@ -1,8 +1,10 @@
 //! rocpd databases. SQLite splits a long text over pages, and keeps old rows in free ones.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
@@ -47,15 +49,18 @@ impl Masking for Database {
     }
 }
 
-/// A database's log or journal, which is searched and masked with its database.
+/// A database's log or journal, which is searched and masked with its database. Without one, it is a plain file.
 pub struct Sidecar;
 
 impl Masking for Sidecar {
     fn handles(&self, file: &File) -> bool {
-        SIDECARS
-            .iter()
-            .filter_map(|suffix| file.path().strip_suffix(suffix))
-            .any(|name| name.contains(".db") || name.contains(".sqlite"))
+        let Some(suffix) = SIDECARS.iter().find(|suffix| file.path().ends_with(**suffix)) else { return false };
+        // One that is gone has just been masked with its database.
+        let Ok(Some(location)) = file.local_path() else { return true };
+        let database = location.as_os_str().as_bytes().strip_suffix(suffix.as_bytes()).map(OsStr::from_bytes);
+        let database = database.map(Path::new).filter(|path| path.is_file() && !path.is_symlink());
+        let is_database = |path| File::on_disk("", path).is_ok_and(|database| Database.handles(&database));
+        database.is_some_and(is_database) || !location.exists()
     }
 
     fn discover(&self, _: &File, _: &mut Secrets) -> io::Result<()> {

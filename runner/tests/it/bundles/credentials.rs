@@ -117,6 +117,14 @@ os._exit(0)"
 }
 
 #[test]
+fn a_write_ahead_log_is_masked_when_its_database_is_empty_or_gone() {
+    let job = Job::new(&[("test", "touch empty.db; tee empty.db-journal gone.db-wal < $JOB/leak")]);
+    job.write("leak", format!("JOB_TOKEN={TOKEN}\n"));
+    job.shell("tracevet run --out out; test -f out/tests/test/output/gone.db-wal", 0);
+    assert_nowhere_in(&job, "out", TOKEN);
+}
+
+#[test]
 fn a_perfetto_trace_is_masked_to_the_end_of_each_string_and_inside_compressed_packets() {
     let job = Job::new(&[]);
     // The tag and the value that follow the name read as `xA`, and so as more of the token.
