@@ -3,12 +3,11 @@
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde_json::json;
 use tracevet_analyzer::report::Report;
-use tracevet_artifacts::output::{OutputFolder, WriteError};
+use tracevet_artifacts::output::OutputFolder;
 
 use crate::document::Origin;
 use crate::exit::Exit;
@@ -19,7 +18,6 @@ use crate::run::Ended;
 use crate::suite::{self, Filter, Launcher, Suite};
 
 pub const DEFAULT_OUT: &str = "tracevet-out";
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 const EXAMPLES: &str = "\
 Examples:
@@ -95,21 +93,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         output::Progress::start("Running", 0).note(&format!("{why}, so {} is left as it was", args.out.display()));
         return output::finish(&Report::new(Vec::new(), Vec::new(), Vec::new()).into(), None, args.report);
     }
-    let mut folder = open_when_free(&args.out)?;
+    let mut folder = OutputFolder::open(&args.out)?;
     let Ended { plan, results, error } = crate::run::run(schedule, &mut folder, args.jobs)?;
     let exit = output::finish(&results, (!args.unpacked).then_some(Artifacts::OfRun(&folder, &plan)), args.report);
     error.map_or(exit, Err)
-}
-
-/// The supervisors of a run that was killed hold its folder for the moment that it takes to end their tests.
-fn open_when_free(path: &Path) -> Result<OutputFolder, WriteError> {
-    let start = Instant::now();
-    loop {
-        match OutputFolder::open(path) {
-            Err(WriteError::Busy(_)) if start.elapsed() < LOCK_PATIENCE => std::thread::sleep(LOCK_PATIENCE / 100),
-            result => return result,
-        }
-    }
 }
 
 impl Single {
