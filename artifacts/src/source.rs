@@ -113,10 +113,17 @@ impl SourceReader {
 }
 
 impl Read for SourceReader {
+    /// Fills `buffer`, since how much of a damaged stream unpacks depends on the pieces in which it comes.
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.source.read_at(self.offset, buffer)?;
-        self.offset += count as u64;
-        Ok(count)
+        let mut filled = 0;
+        while filled < buffer.len() {
+            match self.source.read_at(self.offset + filled as u64, &mut buffer[filled..])? {
+                0 => break,
+                count => filled += count,
+            }
+        }
+        self.offset += filled as u64;
+        Ok(filled)
     }
 }
 

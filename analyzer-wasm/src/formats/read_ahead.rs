@@ -4,9 +4,11 @@ use std::io::{self, Cursor, Read};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
+use super::window::READ_BYTES;
+
 /// A shorter stream is over sooner than a thread pays for itself.
 const BYTES_ALONE: usize = 4 << 20;
-const BLOCK_BYTES: u64 = 256 << 10;
+const BLOCK_BYTES: usize = 2 * READ_BYTES;
 /// Enough to even out the two sides' pauses.
 const BLOCKS_AHEAD: usize = 8;
 
@@ -49,8 +51,7 @@ impl ReadAhead {
 /// Goes on until the reader is dropped, so that the stream's end can be read twice.
 fn fill_blocks(mut stream: Stream, spent: &Receiver<Vec<u8>>, filled: &Sender<io::Result<Vec<u8>>>) -> Option<()> {
     for mut block in std::iter::repeat_n(Vec::new(), BLOCKS_AHEAD).chain(spent) {
-        block.clear();
-        let failure = stream.by_ref().take(BLOCK_BYTES).read_to_end(&mut block).err();
+        let failure = fill_block(&mut stream, &mut block).err();
         if failure.is_none() || !block.is_empty() {
             filled.send(Ok(block)).ok()?;
         }
@@ -59,6 +60,22 @@ fn fill_blocks(mut stream: Stream, spent: &Receiver<Vec<u8>>, filled: &Sender<io
         }
     }
     None
+}
+
+/// Reads as a window would, so that a failure comes at the same offset with a thread and without.
+fn fill_block(stream: &mut Stream, block: &mut Vec<u8>) -> io::Result<()> {
+    let (mut length, mut result) = (0, Ok(()));
+    while length < BLOCK_BYTES && result.is_ok() {
+        block.resize(block.len().max(length + READ_BYTES), 0);
+        match stream.read(&mut block[length..][..READ_BYTES]) {
+            Ok(0) => break,
+            Ok(read) => length += read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => result = Err(error),
+        }
+    }
+    block.truncate(length);
+    result
 }
 
 impl Read for ReadAhead {

@@ -9,8 +9,9 @@ use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::model::Trace;
 use crate::verdict::Evidence;
 
-/// Small enough to stay in cache between the read and the decoding.
-const READ_BYTES: usize = 128 * 1024;
+/// Small enough to stay in cache between the read and the decoding. Every read asks for just this much: an inflater
+/// drops what it unpacked in the read that fails, so other sizes would put the same damage at another offset.
+pub(super) const READ_BYTES: usize = 128 * 1024;
 /// The largest single packet or record. Protobuf writers stop at 256 MiB.
 pub const MAX_RECORD_BYTES: usize = 512 * 1024 * 1024;
 
@@ -76,23 +77,24 @@ impl<'a> Window<'a> {
     }
 
     fn refill(&mut self, count: usize) -> bool {
-        self.buffer.copy_within(self.start..self.end, 0);
-        self.base += self.start as u64;
-        self.end -= self.start;
-        self.start = 0;
-        while self.end < count && !self.exhausted {
+        // Each damaged length asks for much and consumes little, so moving what is held each time would be quadratic.
+        if self.start >= (self.end - self.start) / 4 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            self.base += self.start as u64;
+            self.end -= self.start;
+            self.start = 0;
+        }
+        while self.end - self.start < count && !self.exhausted {
             // Growing with what arrives means that a damaged length allocates nothing.
-            if self.buffer.len() - self.end < READ_BYTES / 2 {
-                self.buffer.resize(self.end + READ_BYTES, 0);
-            }
-            match self.stream.read(&mut self.buffer[self.end..]) {
+            self.buffer.resize(self.buffer.len().max(self.end + READ_BYTES), 0);
+            match self.stream.read(&mut self.buffer[self.end..][..READ_BYTES]) {
                 Ok(0) => self.exhausted = true,
                 Ok(read) => self.end += read,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => (self.exhausted, self.error) = (true, Some(error)),
             }
         }
-        self.end >= count
+        self.end - self.start >= count
     }
 
     /// Passes over `count` bytes without holding them. False if the stream ends first.

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use super::{SliceId, StrId};
 
+/// Longer keys are cut, so that a long key above many values stays cheap.
+pub const MAX_KEY_BYTES: usize = 1024;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ArgValue {
     Int(i64),

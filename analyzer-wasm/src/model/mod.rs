@@ -11,7 +11,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub use args::{ArgSpan, ArgValue, Args};
+pub use args::{ArgSpan, ArgValue, Args, MAX_KEY_BYTES};
 pub use nest::{Nesting, Span};
 pub use owned::{Datum, OwnedTable};
 pub use slices::{Label, LabelId, Labels, NewSlice, SliceId, Slices};

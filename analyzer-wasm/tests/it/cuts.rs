@@ -1,14 +1,17 @@
 //! Traces and databases, cut and corrupted at random places.
 
 use std::collections::BTreeSet;
+use std::io::{self, Read, Write};
+use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
+use tracevet_analyzer::formats::window::Window;
 use tracevet_analyzer::formats::wire::Fields;
 use tracevet_analyzer::report::Status;
-use tracevet_artifacts::FileTree;
+use tracevet_artifacts::{File, FileTree, Source};
 
-use crate::support::{check, run_tool, shared};
+use crate::support::{check, check_tree, find, run_tool, shared};
 use crate::trace_builder::{TraceBuilder, int_arg};
 
 /// It makes the decoders read arguments too.
@@ -68,6 +71,39 @@ fn no_cut_of_sdk_json_passes_and_no_change_panics() {
 #[test]
 fn no_cut_of_a_database_passes_and_no_change_panics() {
     cut_and_corrupt("rocpd.db", &crate::rocpd::HEALTHY, "rocpd", 30);
+}
+
+/// Gives few bytes at a time, as a browser does at the end of each block that it holds.
+struct ShortReads(Vec<u8>);
+
+impl Source for ShortReads {
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        (&self.0[offset as usize..]).take(100).read(buffer)
+    }
+}
+
+#[test]
+fn damage_in_a_gzip_stream_is_at_one_offset_however_the_file_is_read() {
+    const INVALID_BLOCK: u8 = 0b111;
+    let padding = "x".repeat(1000);
+    let step = |trace: TraceBuilder, n: u64| trace.slice(&format!("{n}{padding}"), n..n + 1);
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&(0..6000).fold(TraceBuilder::new(), step).finish()).and_then(|()| gzip.flush()).unwrap();
+    let damaged = [&gzip.get_ref()[..], &[INVALID_BLOCK; 20]].concat();
+
+    let report = check(&[("trace", &damaged)], "");
+    let in_pieces = File::new("trace", Arc::new(ShortReads(damaged.clone())));
+    assert_eq!(check_tree(FileTree::from_files([in_pieces]), "").to_json(), report.to_json());
+
+    // This window has no thread to read ahead, as in a browser.
+    let mut alone = Window::new(File::from_bytes("trace", damaged).open().unwrap());
+    alone.skip(u64::MAX);
+    let message = &find(&report, "file.damaged").message;
+    assert!(message.contains(&format!("stopped at byte {}:", alone.offset())), "{message}");
 }
 
 #[test]

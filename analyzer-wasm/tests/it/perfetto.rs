@@ -6,7 +6,7 @@ use serde_json::json;
 use tracevet_analyzer::report::Report;
 use tracevet_analyzer::verdict::{Outcome, Place};
 
-use crate::support::{check, find, ids, query};
+use crate::support::{check, find, gzipped, ids, query};
 use crate::trace_builder::{Proto, TraceBuilder, flow, int_arg, proto, text_arg};
 
 const NAMES: &str = "SELECT name FROM slice ORDER BY ts";
@@ -92,12 +92,11 @@ fn a_name_may_be_interned_after_its_first_use() {
 #[test]
 fn gzip_and_compressed_packets_give_the_same_slices() {
     let plain = healthy().finish();
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(&plain).and(zlib.write_all(&plain)).unwrap();
+    zlib.write_all(&plain).unwrap();
     let zstd = ruzstd::encoding::compress_to_vec(&plain[..], ruzstd::encoding::CompressionLevel::Fastest);
     let batch = |field, packed: &[u8]| proto().bytes(1, proto().bytes(field, packed)).0;
-    for packed in [gzip.finish().unwrap(), batch(50, &zlib.finish().unwrap()), batch(133, &zstd)] {
+    for packed in [gzipped(&plain), batch(50, &zlib.finish().unwrap()), batch(133, &zstd)] {
         assert_eq!(query(&packed, NAMES), json!([["init"], ["solve"]]));
     }
 }
@@ -116,9 +115,7 @@ fn long_trace(junk: &[u8]) -> Vec<u8> {
 fn a_long_trace_keeps_each_name_with_its_time_whether_packed_damaged_or_cut() {
     const INTACT: &str = "SELECT count(*) FROM slice WHERE name = 'step ' || (ts / 10) AND dur = 5";
     let (plain, damaged) = (long_trace(&[]), long_trace(&[0xff; 40]));
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(&plain).unwrap();
-    let packed = gzip.finish().unwrap();
+    let packed = gzipped(&plain);
     let without_checksum = &packed[..packed.len() - 6];
     for (bytes, failures) in
         [(&plain[..], &[][..]), (&packed, &[]), (&damaged, &["file.damaged"]), (without_checksum, &["file.truncated"])]
@@ -151,6 +148,37 @@ fn a_packet_whose_inner_message_is_malformed_is_damage() {
         "file.damaged",
         "could not be read",
     );
+}
+
+#[test]
+fn a_length_that_takes_in_the_next_packets_is_damage() {
+    let swallowed = TraceBuilder::new().slice("lost", 11..12).finish();
+    let packet = proto().int(8, 10).bytes(11, proto().int(9, 3)).raw(swallowed);
+    assert_fails(healthy().packet(packet), "file.damaged", "could not be read");
+}
+
+#[test]
+fn decoding_resumes_after_each_of_many_lengths_that_run_past_the_end() {
+    let add = |trace: TraceBuilder, n| trace.raw(&[0x0a, 0xff, 0xff, 0xff, 0x7f]).slice("step", n..n + 1);
+    let trace = (0..20_000).fold(TraceBuilder::new(), add).finish();
+    assert_eq!(query(&trace, "SELECT count(*) FROM slice"), json!([[20_000]]));
+}
+
+#[test]
+fn a_malformed_interned_argument_costs_no_name() {
+    let tables = proto().bytes(3, [0xff]).bytes(2, proto().int(1, 1).bytes(2, "kept"));
+    let trace = TraceBuilder::new().packet(proto().bytes(12, tables)).event(1, proto().int(9, 3).int(10, 1));
+    assert_eq!(query(&trace.finish(), NAMES), json!([["kept"]]));
+}
+
+#[test]
+fn a_long_key_or_category_is_not_copied_whole_for_each_use() {
+    let long = "x".repeat(10_000);
+    let list = (0..100).fold(proto().bytes(10, &long), |list, n| list.bytes(12, proto().int(4, n)));
+    let category = proto().bytes(12, proto().bytes(1, proto().int(1, 1).bytes(2, &long)));
+    let trace = TraceBuilder::new().packet(category).event(1, proto().int(9, 3).bytes(3, [1; 100]).bytes(4, list));
+    let sql = "SELECT max(length(key)), max(length(category)) FROM slice JOIN args USING (arg_set_id)";
+    assert_eq!(query(&trace.finish(), sql), json!([[1024, 4095]]));
 }
 
 #[test]

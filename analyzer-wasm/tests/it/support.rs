@@ -1,5 +1,6 @@
 //! What every test needs: bytes in, a report or rows out.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -81,4 +82,10 @@ pub fn run_tool(script: &str, arguments: impl IntoIterator<Item: AsRef<std::ffi:
 /// The ids of the checks that fail, and of those that warn.
 pub fn complaints(report: &Report) -> (Vec<&str>, Vec<&str>) {
     (ids(report, Outcome::Fail), ids(report, Outcome::Warn))
+}
+
+pub fn gzipped(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
 }

@@ -5,10 +5,7 @@ use std::io::Write;
 use super::time::{nanoseconds, plain_nanoseconds};
 use crate::formats::Detail;
 use crate::formats::json::{Kind, Number, Reader, Result, starts_with};
-use crate::model::{ArgSpan, ArgValue, Args, Label, LabelId, Labels, Ns, StrId, Strings};
-
-/// Longer keys of arguments are cut, so that a long key above many values stays cheap.
-const MAX_KEY_BYTES: usize = 1024;
+use crate::model::{ArgSpan, ArgValue, Args, Label, LabelId, Labels, MAX_KEY_BYTES, Ns, StrId, Strings};
 
 /// A pid, a tid or an id, each of which may be a number or a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -95,7 +95,10 @@ impl Layout {
         marks.sort_by_key(|one| (one.key, one.mark.ts));
         let mut paired = Paired::default();
         let mut operations: Vec<Operation> = Vec::new();
-        for same_id in marks.chunk_by(|a, b| a.key == b.key) {
+        // Ids of texts depend on whether arguments were read, and the order of findings must not.
+        let mut by_id: Vec<_> = marks.chunk_by(|a, b| a.key == b.key).collect();
+        by_id.sort_by_key(|same_id| same_id[0].mark.origin);
+        for same_id in by_id {
             let first_row = paired.spans.len();
             paired.add(same_id.iter().map(|one| one.mark), &mut self.trace);
             for (row, span) in paired.spans.iter().enumerate().skip(first_row) {

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::sequence::State;
 use crate::formats::wire::{Fields, Malformed, Value, walk};
-use crate::model::{ArgSpan, ArgValue, SliceId, StrId, Strings, Trace};
+use crate::model::{ArgSpan, ArgValue, MAX_KEY_BYTES, SliceId, StrId, Strings, Trace};
 
 const PREFIX: &[u8] = b"debug";
 const MAX_DEPTH: usize = 64;
@@ -16,7 +16,9 @@ const MAX_DEPTH: usize = 64;
 /// Appends `.name`, with the characters that give a key its structure replaced.
 fn push_name(key: &mut Vec<u8>, name: &[u8]) {
     key.push(b'.');
-    key.extend(name.iter().map(|&byte| if matches!(byte, b'.' | b'[' | b']') { b'_' } else { byte }));
+    key.extend(
+        name.iter().take(MAX_KEY_BYTES).map(|&byte| if matches!(byte, b'.' | b'[' | b']') { b'_' } else { byte }),
+    );
 }
 
 pub fn intern_key(strings: &mut Strings, name: &[u8]) -> StrId {
@@ -66,6 +68,10 @@ impl<'a> Annotation<'a> {
 }
 
 impl Annotations {
+    fn intern(&self, strings: &mut Strings) -> StrId {
+        strings.intern(&self.key[..self.key.len().min(MAX_KEY_BYTES)])
+    }
+
     /// The arguments of one event. A malformed annotation ends them.
     pub fn read(&mut self, event: &[u8], state: &State, trace: &mut Trace) -> ArgSpan {
         self.rows.clear();
@@ -122,7 +128,7 @@ impl Annotations {
         depth: usize,
     ) -> Result<(), Malformed> {
         if let Some(value) = annotation.scalar {
-            self.rows.push((strings.intern(&self.key), value));
+            self.rows.push((self.intern(strings), value));
         } else if annotation.has_children && depth < MAX_DEPTH {
             let (length, mut fields) = (self.key.len(), Fields(body));
             while let Some(field) = fields.next_field()? {
@@ -152,7 +158,7 @@ impl Annotations {
         strings: &mut Strings,
         read: impl FnOnce(&mut Self, &mut Strings) -> Result<(), Malformed>,
     ) -> Result<(), Malformed> {
-        let (array, length, rows) = (strings.intern(&self.key), self.key.len(), self.rows.len());
+        let (array, length, rows) = (self.intern(strings), self.key.len(), self.rows.len());
         let index = self.array_lengths.get(&array).copied().unwrap_or(0);
         write!(self.key, "[{index}]").map_err(|_| Malformed)?;
         read(self, strings)?;
@@ -187,7 +193,7 @@ impl Annotations {
                 (8, Value::Bytes(text)) => ArgValue::Text(strings.intern(text)),
                 _ => continue,
             };
-            self.rows.push((strings.intern(&self.key), scalar));
+            self.rows.push((self.intern(strings), scalar));
         }
         Ok(())
     }
@@ -216,7 +222,7 @@ impl Annotations {
                 .or(number.as_u64().map(ArgValue::Uint))
                 .unwrap_or(ArgValue::Real(number.as_f64().unwrap_or(f64::NAN))),
         };
-        self.rows.push((strings.intern(&self.key), scalar));
+        self.rows.push((self.intern(strings), scalar));
         Ok(())
     }
 }

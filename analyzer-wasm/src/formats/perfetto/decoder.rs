@@ -122,6 +122,8 @@ impl Decoder {
                     self.sequence.state.default_clock = defaults.clock_id.unwrap_or(NO_CLOCK);
                     self.sequence.state.defaults = defaults.event.unwrap_or_default();
                 }
+                // A damaged length that happens to end where a packet does takes in the packets after its own.
+                (1, _) if packet.has.contains(Has::EVENT) => return Err(Malformed),
                 // An unknown field beside an event is not a second payload.
                 other => payload = payload.or(Some(other).filter(|_| !packet.has.contains(Has::EVENT))),
             }

@@ -17,6 +17,8 @@ const COUNTER: u32 = 4;
 const ANY_CATEGORY: Has = Has::CATEGORY_ID.union(Has::CATEGORY_TEXT).union(Has::SEVERAL_CATEGORIES);
 const ANY_TEXT: Has = ANY_CATEGORY.union(Has::NAME_ID).union(Has::NAME_TEXT);
 const MAX_EXTRA_COUNTERS: usize = 8;
+/// A longer list of categories is cut, since each byte of an event can name a long one.
+const MAX_CATEGORY_BYTES: usize = 4096;
 /// The decoder interns the empty label first.
 const NO_LABEL: LabelId = LabelId(0);
 
@@ -166,7 +168,8 @@ impl Decoder {
             while let Some((number, value)) = fields.next_field()? {
                 let mut add = |name: Option<&[u8]>| {
                     count += 1;
-                    text.extend(name.into_iter().flat_map(|name| name.iter().chain(b",")));
+                    let room = MAX_CATEGORY_BYTES - text.len();
+                    text.extend(name.into_iter().flat_map(|name| name.iter().chain(b",")).take(room));
                 };
                 match value {
                     _ if number != wanted => {}

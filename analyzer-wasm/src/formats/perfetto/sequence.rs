@@ -80,17 +80,27 @@ impl State {
                 (29, Value::Bytes(entry)) if with_args => (&mut self.argument_texts, entry),
                 _ => continue,
             };
-            let (mut fields, mut iid, mut text) = (Fields(entry), 0, &[][..]);
-            while let Some(field) = fields.next_field()? {
-                match field {
-                    (1, Value::Varint(value)) => iid = value,
-                    (2, Value::Bytes(value)) => text = value,
-                    _ => {}
-                }
-            }
+            let (iid, text) = match parse_entry(entry) {
+                // A report must not depend on whether arguments were decoded.
+                Err(Malformed) if matches!(number, 3 | 29) => continue,
+                parsed => parsed?,
+            };
             let text = if number == 3 { super::annotations::intern_key(strings, text) } else { strings.intern(text) };
             table.insert(iid, text);
         }
         Ok(())
     }
+}
+
+/// An interning id and its text.
+fn parse_entry(entry: &[u8]) -> Result<(u64, &[u8]), Malformed> {
+    let (mut fields, mut iid, mut text) = (Fields(entry), 0, &[][..]);
+    while let Some(field) = fields.next_field()? {
+        match field {
+            (1, Value::Varint(value)) => iid = value,
+            (2, Value::Bytes(value)) => text = value,
+            _ => {}
+        }
+    }
+    Ok((iid, text))
 }

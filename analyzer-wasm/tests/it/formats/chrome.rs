@@ -36,6 +36,17 @@ fn marks(marks: &[&str]) -> Vec<u8> {
 }
 
 #[test]
+fn stray_ends_keep_their_order_when_arguments_are_read() {
+    let bytes = trace(&[
+        r#""ph":"X","ts":0,"dur":1,"name":"call","args":{"next":"b"}"#,
+        r#""ph":"e","ts":2,"id":"a","name":"first""#,
+        r#""ph":"e","ts":3,"id":"b","name":"second""#,
+    ]);
+    let strays = &decode(&bytes).findings["slice.stray-end"].evidence;
+    assert!(strays[0].note.contains("`first`") && strays[1].note.contains("`second`"), "{strays:?}");
+}
+
+#[test]
 fn every_way_of_saving_gives_the_same_trace() {
     let list = &HEALTHY[HEALTHY.find('[').unwrap()..HEALTHY.len() - 1];
     let expected = json!([["outer", 1000, 5000, 0], ["inner", 2000, 1500, 1], ["io", 7000, 1000, 0]]);

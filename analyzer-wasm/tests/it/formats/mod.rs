@@ -10,13 +10,11 @@ mod sessions;
 mod timemory;
 mod xplane;
 
-use std::io::Write;
-
 use tracevet_analyzer::checker::Options;
 use tracevet_analyzer::report::{CheckReport, Report};
 use tracevet_analyzer::verdict::Outcome;
 
-use crate::support::{check, checks, ids};
+use crate::support::{check, checks, gzipped, ids};
 
 fn health(bytes: impl AsRef<[u8]>) -> Report {
     check(&[("file", bytes.as_ref())], "")
@@ -55,12 +53,6 @@ fn assert_fails(files: &[(&str, &[u8])], keys: &str, message: &str) -> CheckRepo
 fn assert_refused(keys: &str, reason: &str) {
     let error = Options::default().add_rules("rules.toml", &format!("[[check]]\n{keys}")).unwrap_err().to_string();
     assert!(error.contains(reason), "{keys}: {error}");
-}
-
-fn gzipped(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes.as_ref()).unwrap();
-    encoder.finish().unwrap()
 }
 
 /// With a byte order mark and CRLF.
