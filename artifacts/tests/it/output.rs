@@ -8,7 +8,7 @@ use tracevet_artifacts::secrets::Secrets;
 use crate::support::{TESTS, find, finish_test, finished_run, intact_tests, plan, shell};
 
 #[test]
-fn a_second_run_waits_for_the_first() {
+fn a_second_run_is_refused_while_the_first_holds_the_folder() {
     let scratch = tempfile::tempdir().unwrap();
     let _first = OutputFolder::open(scratch.path()).unwrap();
     assert!(matches!(OutputFolder::open(scratch.path()), Err(WriteError::Busy(_))));

@@ -8,6 +8,7 @@ use assert_cmd::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::run::project::eventually;
 use crate::support::{stderr, stdout, tracevet};
 
 /// A name that means something to a terminal, XML, Markdown and GitHub Actions.
@@ -256,9 +257,7 @@ fn open_hands_the_browser_a_page_that_holds_the_input() {
     let browser = folder.0.path().join("browser");
     fs::set_permissions(&browser, fs::Permissions::from_mode(0o755)).unwrap();
     folder.run(&["open", "run"]).env("BROWSER", browser).assert().success();
-    for _ in (0..500).take_while(|_| !folder.0.path().join("seen.html").exists()) {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-    }
+    eventually("the browser", || folder.0.path().join("seen.html").exists());
     assert_eq!(folder.json(&["check", "seen.html"], 1), folder.json(&["check", "run"], 1));
 }
 

@@ -70,7 +70,8 @@ fn no_cut_of_a_passing_bundle_passes() {
         let bytes = fs::read(job.path(archive)).unwrap();
         for end in (0..bytes.len() - padding).rev().step_by(bytes.len() / 12) {
             job.write("cut", &bytes[..end]);
-            job.shell(&format!("! tracevet check cut # {archive} at {end}"), 0);
+            let code = job.command("tracevet check cut").output().unwrap().status.code();
+            assert!(matches!(code, Some(1 | 2 | 77)), "{archive} cut at {end} gave {code:?}");
         }
     }
 }
