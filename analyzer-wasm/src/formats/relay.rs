@@ -1,49 +1,60 @@
-//! Two steps of decoding, each of which must go in order, on two cores.
+//! Decodes one stream on several cores, in batches.
 //!
-//! The cores swap steps, not batches: moving a batch between their caches can cost more than filling it.
+//! Each batch stays on the core that read it, and the cores take turns with the stream and with the
+//! decoder: moving a batch between their caches can cost more than making it.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, mpsc};
 
-/// A stream this short is over sooner than threads start.
+use rayon::prelude::*;
+
+/// They make about 3 MB. A shorter stream is over sooner than threads start.
 const BATCHES_ALONE: usize = 128;
 
-/// How many cores suit the rest of the stream.
-#[derive(PartialEq)]
-pub enum Cores {
-    /// The second step writes all over a large table, which would move between the caches.
-    One,
-    Two,
+/// Batches grow with the stream: a short one should touch little memory, and a long one change cores seldom.
+pub fn batch_bytes(offset: u64) -> usize {
+    (offset / 64).clamp(16 * 1024, 512 * 1024) as usize
 }
 
-/// Calls `fill` until it returns false, and `take` on each batch that it filled, in order.
+/// Takes each batch through three steps, of which the first and the last see the batches in order.
 ///
-/// Neither may use rayon, as a thread that waits there could pick up the other half of this work.
-pub fn relay<T: Default>(mut fill: impl FnMut(&mut T) -> bool + Send, mut take: impl FnMut(&T) -> Cores + Send) {
-    let mut first = T::default();
+/// `fill` returns false with the last batch. `take` returns how many cores suit the rest of the stream.
+/// No step may use rayon, as a thread that waits there could pick up a later batch and wait for itself.
+pub fn relay<T: Default>(
+    mut fill: impl FnMut(&mut T) -> bool + Send,
+    work: impl Fn(&mut T) + Sync,
+    mut take: impl FnMut(&mut T) -> usize + Send,
+) {
+    let (mut first, mut cores) = (T::default(), 1);
     for _ in 0..BATCHES_ALONE {
         let has_more = fill(&mut first);
-        take(&first);
+        work(&mut first);
+        cores = take(&mut first);
         if !has_more {
             return;
         }
     }
     drop(first);
-    let (filler, taker) = (Mutex::new(Some(fill)), Mutex::new(take));
-    let run = |needs: Cores| {
+    // `take` is the baton: the core that has one batch hands it to the core that has the next.
+    let (hand_on, baton) = mpsc::sync_channel(1);
+    let _ = hand_on.send(take);
+    let start = Mutex::new(Some((fill, baton)));
+    let run = |core: usize| -> Option<()> {
         let mut batch = T::default();
-        while let Ok(mut filler) = filler.lock()
-            && let Some(fill) = filler.as_mut()
-        {
-            if !fill(&mut batch) {
-                *filler = None;
-            }
-            // Holding one lock until the next is taken keeps the batches in order.
-            let Ok(mut take) = taker.lock() else { break };
-            drop(filler);
-            if take(&batch) == Cores::One && needs == Cores::Two {
-                break;
+        loop {
+            let (hand_on, next_baton) = mpsc::sync_channel(1);
+            let mut start = start.lock().ok()?;
+            let (mut fill, baton) = start.take()?;
+            *start = fill(&mut batch).then_some((fill, next_baton));
+            drop(start);
+            work(&mut batch);
+            // Only a panic elsewhere drops the baton, and rayon passes that on.
+            let mut take = baton.recv().ok()?;
+            let cores = take(&mut batch);
+            hand_on.send(take).ok()?;
+            if core >= cores.max(1) {
+                return None;
             }
         }
     };
-    rayon::join(|| run(Cores::One), || run(Cores::Two));
+    (0..cores.clamp(1, rayon::current_num_threads())).into_par_iter().with_max_len(1).for_each(|core| _ = run(core));
 }

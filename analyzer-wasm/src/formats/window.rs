@@ -70,6 +70,17 @@ impl<'a> Window<'a> {
         &self.buffer[start..self.start]
     }
 
+    /// Undoes the consuming of `bytes`, which came last.
+    pub fn put_back(&mut self, bytes: &[u8]) {
+        if bytes.len() <= self.start {
+            self.start -= bytes.len();
+            return;
+        }
+        self.base = self.offset() - bytes.len() as u64;
+        self.buffer.splice(..self.start, bytes.iter().copied());
+        (self.start, self.end) = (0, self.end - self.start + bytes.len());
+    }
+
     /// Reads until the window holds `count` bytes. False if the stream ends or fails first.
     #[inline]
     pub fn fill(&mut self, count: usize) -> bool {

@@ -74,13 +74,16 @@ impl Import {
         if let Key::Text(text) = key { Key::Text(self.text(text, trace)) } else { key }
     }
 
-    #[inline]
+    #[inline(always)]
     fn label(&mut self, id: LabelId, trace: &mut Trace) -> LabelId {
-        self.labels[id.index()].unwrap_or_else(|| {
-            let Label { category, name } = self.tables.labels.get(id);
-            let [category, name] = [category, name].map(|text| text.map(|text| self.text(text, trace)));
-            *self.labels[id.index()].insert(trace.labels.intern(Label { category, name }))
-        })
+        self.labels[id.index()].unwrap_or_else(|| self.new_label(id, trace))
+    }
+
+    #[inline(never)]
+    fn new_label(&mut self, id: LabelId, trace: &mut Trace) -> LabelId {
+        let Label { category, name } = self.tables.labels.get(id);
+        let [category, name] = [category, name].map(|text| text.map(|text| self.text(text, trace)));
+        *self.labels[id.index()].insert(trace.labels.intern(Label { category, name }))
     }
 
     fn args(&mut self, span: ArgSpan, trace: &mut Trace) -> ArgSpan {
@@ -141,7 +144,7 @@ impl Collector {
         let pid = event.pid.map_or(Key::Number(0), |pid| import.key(pid, &mut self.trace));
         let tid = event.tid.map_or(pid, |tid| import.key(tid, &mut self.trace));
         let thread = LaneKey::Thread { pid, tid };
-        let links = event.links.as_deref().copied().unwrap_or_default();
+        let links = || event.links.as_deref().copied().unwrap_or_default();
         let (origin, ts) = (event.origin, event.ts.ok_or("has no `ts` that is a time"));
         match phase {
             b'X' => {
@@ -159,18 +162,18 @@ impl Collector {
             b'B' => self.add_mark(thread, MarkKind::Begin, ts?, event, import),
             b'E' => self.add_mark(thread, MarkKind::End, ts?, event, import),
             b'i' | b'I' | b'R' => {
-                let lane = match links.scope {
+                let lane = match links().scope {
                     Some(b'g') => LaneKey::GlobalInstants,
                     Some(b'p') => LaneKey::ProcessInstants { pid },
                     _ => thread,
                 };
                 self.add_mark(lane, MarkKind::Instant, ts?, event, import);
             }
-            b'b' => self.add_async(pid, MarkKind::Begin, ts?, event, links, import)?,
-            b'e' => self.add_async(pid, MarkKind::End, ts?, event, links, import)?,
-            b'n' => self.add_async(pid, MarkKind::Instant, ts?, event, links, import)?,
+            b'b' => self.add_async(pid, MarkKind::Begin, ts?, event, links(), import)?,
+            b'e' => self.add_async(pid, MarkKind::End, ts?, event, links(), import)?,
+            b'n' => self.add_async(pid, MarkKind::Instant, ts?, event, links(), import)?,
             b's' | b't' | b'f' => {
-                let id = import.key(links.id.ok_or("has no `id`")?, &mut self.trace);
+                let id = import.key(links().id.ok_or("has no `id`")?, &mut self.trace);
                 let key = FlowKey { id, label: Some(import.label(event.label, &mut self.trace)) };
                 let role = if phase == b's' {
                     Role::Start
@@ -180,18 +183,20 @@ impl Collector {
                     Role::End
                 };
                 let binding =
-                    if role == Role::End && !links.binds_to_enclosing { Binding::Next } else { Binding::Enclosing };
+                    if role == Role::End && !links().binds_to_enclosing { Binding::Next } else { Binding::Enclosing };
                 self.flow_steps.push(FlowStep { key, ts: ts?, role, lane: thread, binding });
             }
-            b'C' => self.add_samples(pid, ts?, event, links, import)?,
+            b'C' => self.add_samples(pid, ts?, event, links(), import)?,
             b'M' => self.add_name(pid, tid, event, import),
             _ => {
                 let note = || format!("events of phase `{}` are not read", phase.escape_ascii());
                 self.trace.report(&UNDECODED, || Evidence::bytes(origin, 1, note()));
             }
         }
-        if let (b'X' | b'B', Some(id)) = (phase, links.bind_id) {
-            let role = match (links.flow_in, links.flow_out) {
+        if let (b'X' | b'B', Some(&Links { bind_id: Some(id), flow_in, flow_out, .. })) =
+            (phase, event.links.as_deref())
+        {
+            let role = match (flow_in, flow_out) {
                 (true, true) => Role::Step,
                 (true, false) => Role::End,
                 (false, true) => Role::Start,
@@ -203,30 +208,35 @@ impl Collector {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn content(&mut self, event: &Event, import: &mut Import) -> (LabelId, ArgSpan) {
         let label = import.label(event.label, &mut self.trace);
         (label, if self.detail == Detail::Args { import.args(event.args, &mut self.trace) } else { ArgSpan::default() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn lane(&mut self, key: LaneKey) -> &mut Lane {
         if self.lanes.get(self.last_lane).is_none_or(|lane| lane.key != key) {
-            self.last_lane = *self.lane_rows.entry(key).or_insert_with(|| {
-                self.lanes.push(Lane { key, spans: Vec::new(), marks: Vec::new() });
-                self.lanes.len() - 1
-            });
+            self.last_lane = self.lane_row(key);
         }
         &mut self.lanes[self.last_lane]
     }
 
-    #[inline]
+    #[inline(never)]
+    fn lane_row(&mut self, key: LaneKey) -> usize {
+        *self.lane_rows.entry(key).or_insert_with(|| {
+            self.lanes.push(Lane { key, spans: Vec::new(), marks: Vec::new() });
+            self.lanes.len() - 1
+        })
+    }
+
+    #[inline(always)]
     fn mark(&mut self, kind: MarkKind, ts: Ns, event: &Event, import: &mut Import) -> Mark {
         let (label, args) = self.content(event, import);
         Mark { kind, ts, label, origin: event.origin, args }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_mark(&mut self, lane: LaneKey, kind: MarkKind, ts: Ns, event: &Event, import: &mut Import) {
         let mark = self.mark(kind, ts, event, import);
         self.lane(lane).marks.push(mark);

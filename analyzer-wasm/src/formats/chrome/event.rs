@@ -149,7 +149,6 @@ pub struct Parser<'a> {
     text: Text<'a>,
     /// The keys of the last event, in order, each spelt from the end of the value before it.
     keys: Vec<(&'a [u8], Field)>,
-    phase: Last<'a, Option<u8>>,
     pid: Last<'a, Option<Key>>,
     tid: Last<'a, Option<Key>>,
     name: Last<'a, Option<StrId>>,
@@ -159,18 +158,8 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(text: Text<'a>, detail: Detail) -> Self {
-        let (tables, keys, phase, pid, tid, name, category, label) = Default::default();
-        Self {
-            values: Values { tables, detail, path: b"args".to_vec() },
-            text,
-            keys,
-            phase,
-            pid,
-            tid,
-            name,
-            category,
-            label,
-        }
+        let (tables, keys, pid, tid, name, category, label) = Default::default();
+        Self { values: Values { tables, detail, path: b"args".to_vec() }, text, keys, pid, tid, name, category, label }
     }
 
     /// Adds nothing for `{}`, with which writers pad the list.
@@ -184,7 +173,7 @@ impl<'a> Parser<'a> {
             count += 1;
             let values = &mut self.values;
             match field {
-                Field::Phase => phase = self.phase.or_read(json, text, letter)?,
+                Field::Phase => phase = letter(json)?,
                 Field::Ts => ts = time(json)?,
                 Field::Dur => {
                     dur = time(json)?;
@@ -332,8 +321,12 @@ impl Values {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn letter(json: &mut Reader<'_>) -> Result<Option<u8>> {
+    if let [b'"', letter @ (b'A'..=b'Z' | b'a'..=b'z'), b'"', ..] = *json.window().bytes() {
+        json.window().consume(3);
+        return Ok(Some(letter));
+    }
     if json.peek()? == Kind::String { Ok(json.string()?.first().copied()) } else { json.skip().map(|()| None) }
 }
 

@@ -1,7 +1,7 @@
 //! Pairs begins with ends.
 
 use crate::health::common::STRAY_END;
-use crate::model::{ArgSpan, LabelId, NewSlice, Ns, SliceId, Span, Trace};
+use crate::model::{ArgSpan, LabelId, NewSlice, Ns, SliceId, Span, Trace, TrackId};
 use crate::text::number;
 use crate::verdict::Evidence;
 
@@ -29,9 +29,42 @@ pub struct Mark {
     pub args: ArgSpan,
 }
 
-/// Slices in the order of their starts. Their nesting is as written, which times alone cannot
-/// tell where a slice of no length touches another's start or end.
-#[derive(Default)]
+/// Appends the slices of `marks`, which are in time order, to the trace's newest track. Their nesting is as
+/// written, which times alone cannot tell where a slice of no length touches another's start or end.
+pub fn pair(marks: impl IntoIterator<Item = Mark>, trace: &mut Trace) {
+    let mut open: Vec<SliceId> = Vec::new();
+    let mut is_forked = false;
+    let mut has_calls = false;
+    let mut searched = trace.slices.len() as u32;
+    for Mark { kind, ts, label, origin, args } in marks {
+        if kind != MarkKind::End {
+            let (end, parent) = ((kind == MarkKind::Instant).then_some(ts), open.last().copied());
+            let id = trace.push_slice(NewSlice { start: ts, end, label, parent, origin });
+            trace.args.attach(id, args);
+            open.extend(end.is_none().then_some(id));
+            continue;
+        }
+        let mut innermost_first = open.iter().rev().take(MAX_SEARCH_DEPTH);
+        if let Some(from_top) = innermost_first.position(|&id| ends(label, trace.slices.label(id), trace)) {
+            let id = open.remove(open.len() - 1 - from_top);
+            trace.slices.close(id, ts);
+            let args = joined(trace.args.span_of(id), args, trace);
+            trace.args.attach(id, args);
+            continue;
+        }
+        let name = trace.text(trace.labels.get(label).name).unwrap_or_default();
+        let mut unsearched = std::mem::replace(&mut searched, trace.slices.len() as u32)..searched;
+        has_calls = has_calls || unsearched.any(|row| trace.slice_name(SliceId(row)) != Some(SCHEDULE));
+        is_forked = is_forked || FORKS.contains(&name) && !has_calls;
+        if name != SCHEDULE && !(is_forked && open.is_empty()) {
+            let what = if name.is_empty() { "an end".to_owned() } else { format!("the end of `{name}`") };
+            let note = || format!("{what} at byte {} has no begin", number(origin));
+            trace.report(&STRAY_END, || Evidence::bytes(origin, 1, note()));
+        }
+    }
+}
+
+/// Paired slices that wait for their tracks.
 pub struct Paired {
     pub spans: Vec<Span>,
     /// How many rows before each span its parent is; 0 for a root.
@@ -39,35 +72,10 @@ pub struct Paired {
 }
 
 impl Paired {
-    /// Appends the slices of one track's `marks`, which are in time order.
-    pub fn add(&mut self, marks: impl IntoIterator<Item = Mark>, trace: &mut Trace) {
-        let mut open: Vec<usize> = Vec::new();
-        let mut is_forked = false;
-        let mut first_call = self.spans.len();
-        for Mark { kind, ts, label, origin, args } in marks {
-            if kind != MarkKind::End {
-                let (row, end) = (self.spans.len(), (kind == MarkKind::Instant).then_some(ts));
-                self.parent_distances.push(open.last().map_or(0, |parent| (row - parent) as u32));
-                self.spans.push(Span { start: ts, end, label, origin, args });
-                open.extend(end.is_none().then_some(row));
-                continue;
-            }
-            let mut innermost_first = open.iter().rev().take(MAX_SEARCH_DEPTH);
-            if let Some(from_top) = innermost_first.position(|&row| ends(label, self.spans[row].label, trace)) {
-                let span = &mut self.spans[open.remove(open.len() - 1 - from_top)];
-                (span.end, span.args) = (Some(ts), joined(span.args, args, trace));
-                continue;
-            }
-            let name = trace.text(trace.labels.get(label).name).unwrap_or_default();
-            first_call +=
-                self.spans[first_call..].iter().take_while(|span| name_of(span.label, trace) == SCHEDULE).count();
-            is_forked = is_forked || FORKS.contains(&name) && first_call == self.spans.len();
-            if name != SCHEDULE && !(is_forked && open.is_empty()) {
-                let what = if name.is_empty() { "an end".to_owned() } else { format!("the end of `{name}`") };
-                let note = || format!("{what} at byte {} has no begin", number(origin));
-                trace.report(&STRAY_END, || Evidence::bytes(origin, 1, note()));
-            }
-        }
+    /// Takes the slices of `track`, the trace's newest, and removes it.
+    pub fn take(track: TrackId, trace: &mut Trace) -> Self {
+        let distance = |id: SliceId| trace.slices.parent(id).map_or(0, |parent| id.0 - parent.0);
+        Self { parent_distances: trace.slices_on(track).map(distance).collect(), spans: trace.take_newest_track() }
     }
 
     /// Appends `rows`, which hold whole trees, to the trace's newest track.
@@ -80,10 +88,6 @@ impl Paired {
             trace.args.attach(id, args);
         }
     }
-}
-
-fn name_of(label: LabelId, trace: &Trace) -> &str {
-    trace.text(trace.labels.get(label).name).unwrap_or_default()
 }
 
 /// What an end leaves unnamed matches anything.

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use super::collect::{AsyncMark, Collector, Lane, LaneKey};
 use super::event::Key;
 use super::flows;
-use super::pair::Paired;
+use super::pair::{Paired, pair};
 use crate::model::{Ns, Owner, ProcessId, StrId, Trace, TrackId};
 
 pub fn lay_out(collector: Collector) -> Trace {
@@ -79,44 +79,37 @@ impl Layout {
         };
         let name = name.map(|name| self.trace.strings.intern(name));
         marks.sort_by_key(|mark| mark.ts);
-        let mut paired = Paired::default();
-        paired.add(marks, &mut self.trace);
-        if !spans.is_empty() {
-            spans.append(&mut paired.spans);
-            return self.trace.add_track_with_overflow(name, owner, &mut spans);
-        }
         let track = self.trace.add_track(name, owner);
-        paired.push_slices(0..paired.spans.len(), &mut self.trace);
-        track
+        pair(marks, &mut self.trace);
+        if spans.is_empty() {
+            return track;
+        }
+        spans.append(&mut self.trace.take_newest_track());
+        self.trace.add_track_with_overflow(name, owner, &mut spans)
     }
 
     /// Operations of one name share as few tracks as hold them without overlap.
     fn add_async(&mut self, mut marks: Vec<AsyncMark>) {
         marks.sort_by_key(|one| (one.key, one.mark.ts));
-        let mut paired = Paired::default();
-        let mut operations: Vec<Operation> = Vec::new();
         // Ids of texts depend on whether arguments were read, and the order of findings must not.
         let mut by_id: Vec<_> = marks.chunk_by(|a, b| a.key == b.key).collect();
         by_id.sort_by_key(|same_id| same_id[0].mark.origin);
+        let (scratch, mut pids) = (self.trace.add_track(None, Owner::Global), Vec::new());
         for same_id in by_id {
-            let first_row = paired.spans.len();
-            paired.add(same_id.iter().map(|one| one.mark), &mut self.trace);
-            for (row, span) in paired.spans.iter().enumerate().skip(first_row) {
-                let end = span.end.unwrap_or(Ns::MAX);
-                match operations.last_mut() {
-                    Some(outer) if paired.parent_distances[row] > 0 => {
-                        (outer.rows.end, outer.end) = (row + 1, outer.end.max(end))
-                    }
-                    _ => {
-                        let name = self.trace.labels.get(span.label).name;
-                        operations.push(Operation {
-                            pid: same_id[0].pid,
-                            name,
-                            start: span.start,
-                            end,
-                            rows: row..row + 1,
-                        });
-                    }
+            pair(same_id.iter().map(|one| one.mark), &mut self.trace);
+            pids.resize(self.trace.track(scratch).rows.len(), same_id[0].pid);
+        }
+        let paired = Paired::take(scratch, &mut self.trace);
+        let mut operations: Vec<Operation> = Vec::new();
+        for ((row, span), pid) in paired.spans.iter().enumerate().zip(pids) {
+            let end = span.end.unwrap_or(Ns::MAX);
+            match operations.last_mut() {
+                Some(outer) if paired.parent_distances[row] > 0 => {
+                    (outer.rows.end, outer.end) = (row + 1, outer.end.max(end))
+                }
+                _ => {
+                    let name = self.trace.labels.get(span.label).name;
+                    operations.push(Operation { pid, name, start: span.start, end, rows: row..row + 1 });
                 }
             }
         }

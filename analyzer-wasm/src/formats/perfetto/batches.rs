@@ -8,7 +8,7 @@ use super::decoder::Decoder;
 use super::framing::{Batch, Ending, Gap};
 use super::packet::Packet;
 use super::rules::QUIRK;
-use crate::formats::relay::{Cores, relay};
+use crate::formats::relay::relay;
 use crate::formats::window::{MAX_RECORD_BYTES, Window, report_failed_read};
 use crate::health::common::{DAMAGED, TRUNCATED};
 use crate::text::counted;
@@ -22,13 +22,14 @@ const MANY_STRINGS: usize = 50_000;
 impl Decoder {
     pub fn read_file(&mut self, file: &File) {
         let mut window = Window::open(file);
-        let take = |batch: &Batch| {
+        let take = |batch: &mut Batch| {
             let before = self.trace.strings.len();
             self.batch(batch, None);
             let adds_many = self.trace.strings.len() - before > batch.packets.len() / 8;
-            if before > MANY_STRINGS && adds_many { Cores::One } else { Cores::Two }
+            // Writes all over a large table would move it between the caches.
+            if before > MANY_STRINGS && adds_many { 1 } else { 2 }
         };
-        relay(|batch: &mut Batch| batch.refill(&mut window), take);
+        relay(|batch: &mut Batch| batch.refill(&mut window), |_| {}, take);
     }
 
     /// Compressed packets all take the offset of the packet that they are `inside`.

@@ -1,18 +1,15 @@
 //! Splits a stream into packets, and finds the next whole one after damage.
 
 use std::io;
-use std::ops::RangeInclusive;
 
 use super::packet::{Packet, Rare};
+use crate::formats::relay::batch_bytes;
 use crate::formats::window::{MAX_RECORD_BYTES, Window};
 use crate::formats::wire::{self, Fields, Value};
 
 /// Field 1, length-delimited.
 const PACKET_TAG: u8 = 0x0a;
 const MAX_HEADER_BYTES: usize = 11;
-/// Batches grow with the stream: a short one should touch little memory, and a long one change cores seldom.
-const BATCH_BYTES: RangeInclusive<u64> = 16 * 1024..=512 * 1024;
-const STREAM_PER_BATCH: u64 = 64;
 /// How far ahead a place is tested before decoding resumes there.
 const RESUME_BYTES: usize = 4096;
 /// The largest file whose offsets fit a packed event.
@@ -103,8 +100,7 @@ impl Batch {
         self.rare.clear();
         self.gaps.clear();
         self.ending = None;
-        let room = (window.offset() / STREAM_PER_BATCH).clamp(*BATCH_BYTES.start(), *BATCH_BYTES.end());
-        let full_at = window.offset() + room;
+        let full_at = window.offset() + batch_bytes(window.offset()) as u64;
         while self.ending.is_none() && window.offset() < full_at {
             self.ending = self.read_on(window, (full_at - window.offset()) as usize).err().map(|ending| {
                 (window.take_error().map_or(ending, Ending::Failed), window.offset() + window.bytes().len() as u64)
