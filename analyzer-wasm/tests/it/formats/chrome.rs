@@ -285,6 +285,24 @@ fn a_large_trace_is_read_whole_and_its_damage_is_placed() {
     assert_eq!(damaged.findings["file.damaged"].evidence[0].place, Place::Bytes { offset: at as u64, length: 1 });
 }
 
+/// The pieces that were read past the list's end must reach the reader of the document, at their own offsets.
+#[test]
+fn what_follows_a_large_list_is_still_read() {
+    let event = |index| format!(r#"{{"ph":"X","ts":{index},"dur":1,"name":"{}"}}"#, "n".repeat(1000));
+    let (events, decoys) = ((0..5000).map(event).collect::<Vec<_>>().join(","), event(0) + ",");
+    let file = format!(
+        r#"{{"traceEvents":[{events}],"other":[{}{{}}],"viztracer_metadata":{{"overflow":true}}}}"#,
+        decoys.repeat(2000)
+    );
+    let trace = decode(file.as_bytes());
+    assert_eq!((trace.slices.len(), trace.findings.len()), (5000, 1));
+    let place = &trace.findings["trace.data-loss"].evidence[0].place;
+    assert!(matches!(*place, Place::Bytes { offset, .. } if file[offset as usize..].starts_with(r#"{"overflow"#)));
+
+    let cut = decode(&file.as_bytes()[..file.find(r#""ts":4500"#).unwrap()]);
+    assert_eq!((cut.slices.len(), cut.findings.into_keys().collect()), (4500, vec!["file.truncated"]));
+}
+
 proptest! {
     #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 
