@@ -1,8 +1,8 @@
 //! Where the time went: sums by name, and the merged call tree.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
+use hashbrown::HashMap;
 use tracevet_analyzer::model::{Ns, SliceId, StrId};
 
 use super::timeline::{Palette, Timeline, colour_of};
