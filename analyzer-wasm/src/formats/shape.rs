@@ -9,7 +9,7 @@ pub fn leading_keys<const N: usize>(head: &[u8]) -> Option<[String; N]> {
     if !document_start(head).starts_with(b"{") {
         return None;
     }
-    let mut json = Reader::new(Window::new(head));
+    let mut json = Reader::new(Window::on(head, 0));
     let mut keys = [const { String::new() }; N];
     for key in &mut keys {
         json.begin_object().ok()?;

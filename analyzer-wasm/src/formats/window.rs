@@ -1,5 +1,6 @@
 //! A bounded, refillable window on a stream, so that no decoder holds a whole file.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 
 use tracevet_artifacts::File;
@@ -17,7 +18,7 @@ pub const MAX_RECORD_BYTES: usize = 512 * 1024 * 1024;
 
 pub struct Window<'a> {
     stream: Box<dyn Read + Send + 'a>,
-    buffer: Vec<u8>,
+    buffer: Cow<'a, [u8]>,
     start: usize,
     end: usize,
     /// The stream offset of `buffer[0]`.
@@ -28,12 +29,20 @@ pub struct Window<'a> {
 
 impl<'a> Window<'a> {
     pub fn new(stream: impl Read + Send + 'a) -> Self {
-        Self { stream: Box::new(stream), buffer: Vec::new(), start: 0, end: 0, base: 0, exhausted: false, error: None }
+        Self {
+            stream: Box::new(stream),
+            buffer: Cow::default(),
+            start: 0,
+            end: 0,
+            base: 0,
+            exhausted: false,
+            error: None,
+        }
     }
 
-    /// For a stream that begins at `offset` in its file.
-    pub fn at(stream: impl Read + Send + 'a, offset: u64) -> Self {
-        Self { base: offset, ..Self::new(stream) }
+    /// For bytes that are already in memory, and begin at `offset` in their file.
+    pub fn on(bytes: &'a [u8], offset: u64) -> Self {
+        Self { buffer: bytes.into(), end: bytes.len(), base: offset, exhausted: true, ..Self::new(io::empty()) }
     }
 
     /// A file that cannot be opened reads as empty, with the error in [`Self::take_error`].
@@ -77,28 +86,29 @@ impl<'a> Window<'a> {
             return;
         }
         self.base = self.offset() - bytes.len() as u64;
-        self.buffer.splice(..self.start, bytes.iter().copied());
+        self.buffer.to_mut().splice(..self.start, bytes.iter().copied());
         (self.start, self.end) = (0, self.end - self.start + bytes.len());
     }
 
     /// Reads until the window holds `count` bytes. False if the stream ends or fails first.
     #[inline]
     pub fn fill(&mut self, count: usize) -> bool {
-        self.end - self.start >= count || self.refill(count)
+        self.end - self.start >= count || !self.exhausted && self.refill(count)
     }
 
     fn refill(&mut self, count: usize) -> bool {
+        let buffer = self.buffer.to_mut();
         // Each damaged length asks for much and consumes little, so moving what is held each time would be quadratic.
         if self.start >= (self.end - self.start) / 4 {
-            self.buffer.copy_within(self.start..self.end, 0);
+            buffer.copy_within(self.start..self.end, 0);
             self.base += self.start as u64;
             self.end -= self.start;
             self.start = 0;
         }
         while self.end - self.start < count && !self.exhausted {
             // Growing with what arrives means that a damaged length allocates nothing.
-            self.buffer.resize(self.buffer.len().max(self.end + READ_BYTES), 0);
-            match self.stream.read(&mut self.buffer[self.end..][..READ_BYTES]) {
+            buffer.resize(buffer.len().max(self.end + READ_BYTES), 0);
+            match self.stream.read(&mut buffer[self.end..][..READ_BYTES]) {
                 Ok(0) => self.exhausted = true,
                 Ok(read) => self.end += read,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

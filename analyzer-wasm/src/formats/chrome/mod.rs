@@ -80,7 +80,7 @@ fn recognise(head: &[u8]) -> bool {
         })
     };
     matches!(json::document_start(head), [b'{' | b'[', ..])
-        && look(&mut Reader::new(Window::new(head))).unwrap_or(false)
+        && look(&mut Reader::new(Window::on(head, 0))).unwrap_or(false)
 }
 
 /// With its keys sorted, a viztracer file begins with the program's source.

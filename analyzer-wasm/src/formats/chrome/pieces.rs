@@ -121,7 +121,7 @@ impl Piece {
     }
 
     fn parse(&mut self, detail: Detail) {
-        let mut json = Reader::new(Window::at(self.bytes.as_slice(), self.offset));
+        let mut json = Reader::new(Window::on(&self.bytes, self.offset));
         let mut parser = Parser::new(Text { bytes: &self.bytes, offset: self.offset }, detail);
         self.events.clear();
         self.end = loop {
@@ -131,11 +131,7 @@ impl Piece {
                 .consume(window.bytes().iter().take_while(|&&byte| byte == b',' || byte.is_ascii_whitespace()).count());
             self.used = (json.offset() - self.offset) as usize;
             match json.window().bytes() {
-                [] => {
-                    if !json.window().fill(1) {
-                        break End::OutOfBytes;
-                    }
-                }
+                [] => break End::OutOfBytes,
                 [b']', ..] => break End::Bracket,
                 _ => match parser.event(&mut json, &mut self.events) {
                     Ok(()) => {}

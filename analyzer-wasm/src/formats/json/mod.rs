@@ -62,7 +62,7 @@ pub fn document_start(head: &[u8]) -> &[u8] {
 
 /// Whether a file's head holds a whole value, or is valid for all of its [`super::HEAD_BYTES`].
 pub fn begins_soundly(head: &[u8]) -> bool {
-    Reader::new(Window::new(head)).skip().err().is_none_or(|error| error.is_cut() && head.len() == super::HEAD_BYTES)
+    Reader::new(Window::on(head, 0)).skip().err().is_none_or(|error| error.is_cut() && head.len() == super::HEAD_BYTES)
 }
 
 /// After an `Err`, only [`Self::offset`] is meaningful.
