@@ -15,6 +15,7 @@ use tracevet_artifacts::secrets::{Masker, Masking, PlainMasking, Secrets, has_cl
 const HELD_BYTES: usize = 1 << 20;
 /// Perfetto compresses about half a MiB at a time.
 const INFLATED_BYTES: u64 = 256 << 20;
+const PACKET_TAG: u64 = 0x0a;
 const DEEPEST: usize = 32;
 
 pub struct Protobuf;
@@ -28,7 +29,7 @@ impl Masking for Protobuf {
         walk(file, |piece| {
             match piece {
                 Piece::Fields(bytes) | Piece::Compressed { inflated: bytes, .. } => discover_in(bytes, 0, secrets),
-                Piece::Other(bytes) => secrets.discover(bytes),
+                Piece::Other(bytes) | Piece::Broken { inflated: bytes, .. } => secrets.discover(bytes),
             }
             Ok(())
         })
@@ -38,7 +39,7 @@ impl Masking for Protobuf {
     fn find(&self, file: &File, masker: &Masker) -> io::Result<BTreeSet<String>> {
         let mut names = PlainMasking.find(file, masker)?;
         walk(file, |piece| {
-            if let Piece::Compressed { inflated, .. } = piece {
+            if let Piece::Compressed { inflated, .. } | Piece::Broken { inflated, .. } = piece {
                 masker.find(inflated, &mut names);
             }
             Ok(())
@@ -53,6 +54,11 @@ impl Masking for Protobuf {
                     Piece::Fields(bytes) | Piece::Other(bytes) => (bytes, bytes),
                     // Its packets take its place, which is the same trace.
                     Piece::Compressed { stored, inflated } => (stored, inflated),
+                    // Storing what it holds would hide its damage, so it is wiped.
+                    Piece::Broken { stored, inflated } if masker.mask(&mut inflated.to_vec()) => {
+                        return out.write_all(&vec![0; stored.len()]);
+                    }
+                    Piece::Broken { stored, .. } => (stored, stored),
                 };
                 let mut masked = content.to_vec();
                 out.write_all(if masker.mask(&mut masked) { &masked } else { stored })
@@ -65,6 +71,11 @@ impl Masking for Protobuf {
 enum Piece<'a> {
     Fields(&'a [u8]),
     Compressed {
+        stored: &'a [u8],
+        inflated: &'a [u8],
+    },
+    /// The content of a compressed packet that is cut or damaged, and as much of it as unpacks.
+    Broken {
         stored: &'a [u8],
         inflated: &'a [u8],
     },
@@ -88,9 +99,11 @@ fn visit_front(bytes: &[u8], visit: &mut impl FnMut(Piece<'_>) -> io::Result<()>
     let (mut fields, mut visited, mut end) = (Fields(bytes), 0, 0);
     while let Ok(Some((_, value))) = fields.next_field() {
         let start = std::mem::replace(&mut end, bytes.len() - fields.0.len());
-        if let Some(inflated) = inflate(value) {
+        if let Value::Bytes(packet) = value
+            && let Some(batch) = Batch::of(packet)
+        {
             visit(Piece::Fields(&bytes[visited..start]))?;
-            visit(Piece::Compressed { stored: &bytes[start..end], inflated: &inflated })?;
+            batch.visit(&bytes[start..end], visit)?;
             visited = end;
         }
     }
@@ -98,7 +111,13 @@ fn visit_front(bytes: &[u8], visit: &mut impl FnMut(Piece<'_>) -> io::Result<()>
         return visit(Piece::Fields(&bytes[visited..end])).map(|()| end);
     }
     let mut rest = bytes;
-    let length = match varint(&mut rest) {
+    let (tag, mut content) = (varint(&mut rest), rest);
+    if bytes.len() < HELD_BYTES
+        && let (Ok(PACKET_TAG), Ok(_), Some(cut)) = (tag, varint(&mut content), Batch::of(content))
+    {
+        return Batch { is_whole: false, ..cut }.visit(bytes, visit).map(|()| bytes.len());
+    }
+    let length = match tag {
         // A stray zero, as real traces have between packets.
         Ok(0) => bytes.iter().take_while(|&&byte| byte == 0).count().max(1),
         Ok(tag) if tag & 7 == 2 && varint(&mut rest).is_ok() && bytes.len() >= HELD_BYTES => bytes.len() - rest.len(),
@@ -108,17 +127,41 @@ fn visit_front(bytes: &[u8], visit: &mut impl FnMut(Piece<'_>) -> io::Result<()>
     visit(Piece::Other(&bytes[..length])).map(|()| length)
 }
 
-/// The packets in a packet of `compressed_packets` (50) or `zstd_compressed_packets` (133).
-fn inflate(packet: Value<'_>) -> Option<Vec<u8>> {
-    let Value::Bytes(packet @ ([0x92, 0x03, ..] | [0xaa, 0x08, ..])) = packet else { return None };
-    let stream: Box<dyn Read> = match Fields(packet).next_field() {
-        Ok(Some((50, Value::Bytes(zlib)))) => Box::new(flate2::read::ZlibDecoder::new(zlib)),
-        Ok(Some((_, Value::Bytes(zstd)))) => File::from_bytes("", zstd).open().ok()?,
-        _ => return None,
-    };
-    let mut inflated = Vec::new();
-    stream.take(INFLATED_BYTES).read_to_end(&mut inflated).ok()?;
-    Some(inflated)
+/// A packet of `compressed_packets` (50) or `zstd_compressed_packets` (133).
+struct Batch {
+    packed_length: usize,
+    inflated: Vec<u8>,
+    is_whole: bool,
+}
+
+impl Batch {
+    /// `packet` may be cut.
+    fn of(packet: &[u8]) -> Option<Self> {
+        let (tag @ ([0x92, 0x03] | [0xaa, 0x08]), mut packed) = packet.split_first_chunk()? else { return None };
+        varint(&mut packed).ok()?;
+        let stream: Box<dyn Read> = match tag {
+            [0x92, _] => Box::new(flate2::read::ZlibDecoder::new(packed)),
+            _ => File::from_bytes("", packed).open().ok()?,
+        };
+        // A read that fails gives nothing of what it unpacked, so each is small.
+        let (mut stream, mut block, mut inflated) = (stream.take(INFLATED_BYTES), [0; 256], Vec::new());
+        let is_whole = loop {
+            match stream.read(&mut block) {
+                Ok(count @ 1..) => inflated.extend(&block[..count]),
+                end => break end.is_ok(),
+            }
+        };
+        Some(Self { packed_length: packed.len(), inflated, is_whole })
+    }
+
+    fn visit(&self, stored: &[u8], visit: &mut impl FnMut(Piece<'_>) -> io::Result<()>) -> io::Result<()> {
+        if self.is_whole {
+            return visit(Piece::Compressed { stored, inflated: &self.inflated });
+        }
+        let (header, stored) = stored.split_at(stored.len() - self.packed_length);
+        visit(Piece::Other(header))?;
+        visit(Piece::Broken { stored, inflated: &self.inflated })
+    }
 }
 
 /// With no schema, bytes may be a message or a string. They are tried as a message first.

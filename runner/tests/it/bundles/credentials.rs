@@ -149,6 +149,25 @@ open('in/trace.pftrace', 'wb').write(track + instant(b'JOB_TOKEN={TOKEN}') + pac
 }
 
 #[test]
+fn a_cut_or_damaged_compressed_packet_with_a_credential_is_wiped_and_still_fails() {
+    for (spoil, rule) in [("packed[:-3]", "file.truncated"), ("packed[:-1] + b'?'", "file.damaged")] {
+        let job = Job::new(&[]);
+        let make = format!(
+            "import zlib
+field = lambda tag, body: tag + bytes([len(body)]) + body
+instant = lambda name: field(b'\\n', b'@\\x01P\\x01' + field(b'Z', b'H\\x03' + field(b'\\xba\\x01', name)))
+packed = field(b'\\n', field(b'\\x92\\x03', zlib.compress(instant(b'JOB_TOKEN={TOKEN}') + instant(b'x') * 99)))
+open('in/trace.pftrace', 'wb').write(instant(b'kept') + {spoil})"
+        );
+        job.write("make.py", make);
+        let report = job.report("mkdir in; python3 make.py; tracevet check in --out out --json", 1);
+        assert_eq!(ids(&report["tests"][0], "fail"), [rule]);
+        assert!(ids(&report["tests"][0], "warn").contains(&"bundle.credential"));
+        job.shell("unzip -p out/bundle.zip '*.pftrace' | tail -c 40 | cmp --bytes 40 - /dev/zero", 0);
+    }
+}
+
+#[test]
 fn a_file_that_cannot_be_masked_is_left_out_and_not_checked() {
     let job = Job::new(&[("test", &format!("echo JOB_TOKEN={TOKEN} {TOKEN} {TOKEN} | zip -q env.zip -"))]);
     let report = job.report("tracevet run --out out --json", 0);
