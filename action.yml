@@ -53,12 +53,21 @@ runs:
         if [[ -n $SHARD && $status == 77 ]]; then status=0; fi
         exit "$status"
 
+    - name: Bundle a killed run
+      if: always()
+      shell: bash
+      env:
+        OUT: ${{ inputs.out }}
+      # This masks the credentials in the files of a test that was still running.
+      run: |
+        if [[ -f $OUT/tracevet-plan.json && ! -f $OUT/bundle.zip ]]; then tracevet check "$OUT" --out "$OUT"; fi
+
     - name: Upload the report
       if: always()
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.artifact }}
-        # The bundle is compressed already. A killed run has none, and its finished tests are in the folder.
+        # The bundle is compressed already. Where a full disk left none, the finished tests are in the folder.
         path: |
           ${{ inputs.out }}
           ${{ hashFiles(format('{0}/bundle.zip', inputs.out)) && format('!{0}/tests', inputs.out) }}

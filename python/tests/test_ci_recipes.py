@@ -54,6 +54,15 @@ def test_the_action_shards_merges_annotates_and_publishes_the_summary(project):
     assert "3 tests: 1 passed, 1 failed, 1 skipped" in (project.path / "summary").read_text()
 
 
+def test_the_action_bundles_a_run_that_left_no_zip(project):
+    project.shell(action_step("Bundle"), OUT="tracevet-out")
+    project.run("tracevet", "run", "--unpacked", code=1)
+    project.shell(action_step("Bundle"), code=1, OUT="tracevet-out")
+    assert project.outcomes() == OUTCOMES
+    assert (project.path / "tracevet-out/bundle.zip").exists()
+    project.shell(action_step("Bundle"), OUT="tracevet-out")
+
+
 def test_the_action_installs_a_release_where_tracevet_is_absent(project):
     name = f"tracevet-{machine()}-linux"
     release = project.path / "owner/tracevet/releases/download/v1"
