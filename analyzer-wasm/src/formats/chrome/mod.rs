@@ -128,9 +128,13 @@ fn read_document(json: &mut Reader<'_>, collector: &mut Collector) -> json::Resu
         }
         return json.finish();
     }
+    let mut has_events = false;
     json.for_each_key(|json, key| {
         let (kind, offset) = (json.peek()?, json.offset());
         match (key, kind) {
+            ("traceEvents", _) if std::mem::replace(&mut has_events, true) => {
+                Err(json.expected("one `traceEvents` only"))
+            }
             // A list that the file's end leaves open is a cut, which the next key's absence shows.
             ("traceEvents", _) => pieces::read_events(json, collector).map(drop),
             ("viztracer_metadata", Kind::Object) => json.at_key("overflow", |json| {

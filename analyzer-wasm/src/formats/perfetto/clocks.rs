@@ -14,6 +14,8 @@ const BOOTTIME: u32 = 6;
 const SEQUENCE_CLOCKS: Range<u32> = 64..128;
 /// A snapshot links every pair of its clocks. Real ones have fewer than ten.
 const MAX_CLOCKS: usize = 32;
+/// How many clocks a search for a chain may reach. The global ones, through which real chains lead, come first.
+const MAX_SEARCHED: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClockKey {
@@ -141,7 +143,7 @@ impl Clocks {
                 chain.extend((key != target).then_some(target));
                 return Some(chain);
             }
-            for &next in links.keys().filter(|&&next| next != source) {
+            for &next in links.keys().filter(|&&next| next != source).take(MAX_SEARCHED - came_from.len()) {
                 if came_from.try_insert(next, key).is_ok() {
                     queue.push_back(next);
                 }

@@ -12,10 +12,13 @@ use crate::model::{ArgSpan, ArgValue, Label, LabelId, Nesting, Ns, Owner, Span, 
 use crate::text::number;
 use crate::verdict::Evidence;
 
+const INHERITED_GRACE: u64 = 1_000_000;
+const INHERITED_PER_BYTE: u64 = 4;
+
 /// One for each of `names`.
 pub fn read(input: Input<'_>, names: &[PlaneNames], trace: &mut Trace) -> Vec<Plane> {
     let mut stream = Stream::open(input.file);
-    let mut reader = LineReader { trace, detail: input.detail, keys: HashMap::new() };
+    let mut reader = LineReader { trace, detail: input.detail, keys: HashMap::new(), inherited: 0 };
     let mut planes: Vec<_> =
         names.iter().map(|names| Plane { name: names.name, lines: 0, events: 0, process: None }).collect();
     let mut unread = names.iter().zip(&mut planes);
@@ -67,6 +70,8 @@ struct LineReader<'a> {
     detail: Detail,
     /// `args.<name>` by the name of the stat.
     keys: HashMap<StrId, StrId>,
+    /// How many stats events have taken from their kinds.
+    inherited: u64,
 }
 
 impl LineReader<'_> {
@@ -209,6 +214,13 @@ impl LineReader<'_> {
             let name = names.report_unresolved("event name", id, origin, self.trace);
             return self.trace.labels.intern(Label { category: None, name });
         };
+        // Each is a copy, so a small file could otherwise fill the memory.
+        if self.inherited + kind.args.len() as u64 > INHERITED_GRACE + INHERITED_PER_BYTE * origin {
+            let note = || format!("at byte {}, events pass the limit of stats from their kinds", number(origin));
+            self.trace.report(&DAMAGED, || Evidence::bytes(origin, 1, note()));
+            return kind.label;
+        }
+        self.inherited += kind.args.len() as u64;
         if self.detail == Detail::Args {
             kind.args.iter().for_each(|&(name, value)| self.push_arg(name, value));
         }

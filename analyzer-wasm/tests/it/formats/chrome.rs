@@ -250,6 +250,13 @@ fn damage_names_the_byte_and_keeps_the_events_before() {
 }
 
 #[test]
+fn a_second_list_of_events_is_damage() {
+    let list = r#""traceEvents":[{"ph":"X","ts":1,"dur":1}]"#;
+    let trace = decode(format!("{{{list},{list}}}").as_bytes());
+    assert_eq!((trace.slices.len(), trace.findings.into_keys().collect()), (1, vec!["file.damaged"]));
+}
+
+#[test]
 fn other_json_is_not_a_trace() {
     for other in [
         r#"{"rocprofiler-systems": {"functions": {"main": [1]}}}"#,

@@ -49,6 +49,17 @@ pub fn healthy() -> Vec<u8> {
 }
 
 #[test]
+fn stats_that_every_event_takes_from_its_kind_have_a_limit() {
+    let kind = (0..2000).fold(proto().int(1, 3).bytes(2, "wide"), |kind, _| kind.bytes(5, proto().int(1, 1).int(3, 7)));
+    let profile = |events| {
+        let plane = host((0..events).map(|index| event(3, index * 1000, 1000))).bytes(5, entry(1, "size"));
+        health(space([plane.bytes(4, proto().int(1, 3).bytes(2, &kind))]))
+    };
+    assert_eq!(ids(&profile(100), Outcome::Fail), [""; 0]);
+    assert!(find(&profile(1000), "file.damaged").message.contains("limit of stats"));
+}
+
+#[test]
 fn planes_are_processes_and_lines_are_threads() {
     let sql = "SELECT p.name, t.name, tid, s.name, ts, dur, depth FROM slice s \
                JOIN thread_track k ON k.id = track_id JOIN thread t USING (utid) JOIN process p USING (upid)";
