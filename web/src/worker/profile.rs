@@ -71,13 +71,15 @@ pub fn totals(timeline: Timeline<'_>, window: Option<Window>, palette: &Palette,
     TotalsPage { rows: rows.collect(), names: sums.len(), slices: sums.iter().map(|sum| sum.count).sum() }
 }
 
+/// The root is no node's child, so 0 ends a list of children.
 #[derive(Default)]
 struct Node {
     name: Option<StrId>,
     parent: u32,
-    children: Vec<u32>,
+    first_child: u32,
+    next_sibling: u32,
+    count: u32,
     total: Ns,
-    count: u64,
 }
 
 /// Every stack of names, merged over all tracks. Node 0 is the root.
@@ -88,17 +90,26 @@ pub struct CallTree {
 impl CallTree {
     pub fn new(Timeline { trace, index }: Timeline<'_>) -> Self {
         let mut nodes = vec![Node::default()];
-        let mut by_name = HashMap::new();
+        // Most nodes have one child at most, and so need no entry.
+        let mut later_children = HashMap::new();
         let mut node_of = vec![0; trace.slices.len()];
         for id in trace.slices.ids() {
             let parent = trace.slices.parent(id).map_or(0, |parent| node_of[parent.index()]);
             let name = trace.labels.get(trace.slices.label(id)).name;
-            let node: u32 = *by_name.entry((parent, name)).or_insert_with(|| {
-                let node = nodes.len() as u32;
-                nodes[parent as usize].children.push(node);
-                nodes.push(Node { name, parent, ..Node::default() });
-                node
-            });
+            let (first, new) = (nodes[parent as usize].first_child, nodes.len() as u32);
+            let node = match first {
+                0 => new,
+                _ if nodes[first as usize].name == name => first,
+                _ => *later_children.entry((parent, name)).or_insert(new),
+            };
+            if node == new {
+                let link = match first {
+                    0 => &mut nodes[parent as usize].first_child,
+                    _ => &mut nodes[first as usize].next_sibling,
+                };
+                let next_sibling = std::mem::replace(link, new);
+                nodes.push(Node { name, parent, next_sibling, ..Node::default() });
+            }
             node_of[id.index()] = node;
             let length = trace.slices.end(id).unwrap_or(index.end).saturating_sub(trace.slices.start(id)).max(0);
             for counted in std::iter::once(node).chain((parent == 0).then_some(0)) {
@@ -114,7 +125,7 @@ impl CallTree {
         let node = |id: u32| &self.nodes[id as usize];
         let placed = |id: u32, level, left, width| {
             let name = if id == 0 { "All tracks" } else { timeline.trace.text(node(id).name).unwrap_or_default() };
-            let (total, count) = (node(id).total, node(id).count);
+            let (total, count) = (node(id).total, node(id).count.into());
             FlameBox { node: id, name: name.to_owned(), colour: colour_of(name), level, left, width, total, count }
         };
         let focus = if (focus as usize) < self.nodes.len() { focus } else { 0 };
@@ -125,8 +136,9 @@ impl CallTree {
 
         let mut next = boxes.len() - 1;
         while let Some(&FlameBox { node: id, level, mut left, width, total, .. }) = boxes.get(next) {
-            let mut children = node(id).children.clone();
-            children.sort_by_key(|&child| Reverse(node(child).total));
+            let listed = std::iter::successors(Some(node(id).first_child), |&child| Some(node(child).next_sibling));
+            let mut children: Vec<u32> = listed.take_while(|&child| child != 0).collect();
+            children.sort_unstable_by_key(|&child| (Reverse(node(child).total), child));
             // Children that overlap add up to more than their parent.
             let whole = children.iter().map(|&child| node(child).total as f64).sum::<f64>().max(total.max(1) as f64);
             for child in children {
