@@ -134,18 +134,22 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn next_if(&mut self, number: u64, kind: u64) -> Result<Option<(u64, Value<'a>)>, Malformed> {
         let tag = number << 3 | kind;
-        let encoded: &[u8] = if tag < 0x80 { &[tag as u8] } else { &[tag as u8 | 0x80, (tag >> 7) as u8] };
+        let length = if tag < 0x80 { 1 } else { 2 };
         // Every field has a byte after its tag, so one bounds check covers both.
-        let Some((head, rest)) = self.0.split_at_checked(encoded.len() + 1) else { return Ok(None) };
-        if !head.starts_with(encoded) {
+        let Some((head, rest)) = self.0.split_at_checked(length + 1) else { return Ok(None) };
+        // Comparing slices would be a call in the viewer, which is built for size.
+        let (found, wanted) = match length {
+            1 => (u16::from(head[0]), tag),
+            _ => (u16::from_le_bytes([head[0], head[1]]), tag >> 7 << 8 | tag & 0x7f | 0x80),
+        };
+        if u64::from(found) != wanted {
             return Ok(None);
         }
-        let first = head[encoded.len()];
-        if kind == VARINT && first < 0x80 {
+        if kind == VARINT && head[length] < 0x80 {
             self.0 = rest;
-            return Ok(Some((number, Value::Varint(first.into()))));
+            return Ok(Some((number, Value::Varint(head[length].into()))));
         }
-        self.0 = &self.0[encoded.len()..];
+        self.0 = &self.0[length..];
         Ok(Some((number, self.value(tag)?)))
     }
 
