@@ -10,6 +10,8 @@ row_id!(LaneId);
 
 /// Fewer events are sorted sooner than threads start.
 const WORTH_THREADS: usize = 50_000;
+/// From here a lane grows by less than double, since WebAssembly never gives spare room back.
+const LONG_LANE: usize = 1 << 19;
 const RECENT: usize = 32;
 const ORIGIN_BITS: u32 = 36;
 const LABEL_BITS: u32 = 25;
@@ -178,6 +180,9 @@ impl Lanes {
         lane.begins += usize::from(event.kind() == Kind::Begin);
         lane.instants += usize::from(event.kind() == Kind::Instant);
         lane.is_unsorted |= event.ts < std::mem::replace(&mut lane.last_ts, event.ts);
+        if lane.events.len() == lane.events.capacity() && lane.events.len() >= LONG_LANE {
+            lane.events.reserve_exact(lane.events.len() / 4);
+        }
         lane.events.push(event);
         Slot::Event(id, lane.events.len() - 1)
     }
