@@ -142,6 +142,19 @@ fn track_uuids_of_every_length_stay_apart() {
 }
 
 #[test]
+fn a_chain_of_clocks_is_found_among_hundreds_of_others() {
+    let snapshot = |first: (u64, u64), second: (u64, u64)| {
+        let clock = |(id, time)| proto().int(1, id).int(2, time);
+        proto().bytes(6, proto().bytes(1, clock(first)).bytes(1, clock(second)))
+    };
+    let chain = [snapshot((64, 0), (3, 10)), snapshot((3, 0), (5, 200)), snapshot((5, 0), (6, 3000))];
+    let others = (2..300).map(|sequence| snapshot((64, 0), (3, 0)).int(10, sequence));
+    let trace = others.chain(chain).fold(TraceBuilder::new(), TraceBuilder::packet);
+    let instant = proto().int(8, 4).int(58, 64).bytes(11, proto().int(9, 3).int(11, 1).bytes(23, "tick"));
+    assert_eq!(query(&trace.packet(instant).finish(), "SELECT ts FROM slice"), json!([[3214]]));
+}
+
+#[test]
 fn a_packet_whose_inner_message_is_malformed_is_damage() {
     assert_fails(
         healthy().packet(proto().bytes(60, [0xff])).slice("later", 10..11),
