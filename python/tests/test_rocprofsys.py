@@ -4,6 +4,7 @@ import re
 import sys
 import textwrap
 
+import pytest
 from conftest import ROOT
 from test_upstream_files import CONFTEST
 
@@ -279,3 +280,45 @@ def test_what_upstreams_files_import_is_there(project):
     project.write("conftest.py", CONFTEST)
     project.write("test_it.py", IMPORTS)
     assert "1 passed, 1 skipped" in project.pytest("--strict-markers", "-W", "error")
+
+
+SUBMODULES = """
+import pytest
+import rocprofsys
+from rocprofsys.cache import persistent_cache
+from rocprofsys.config import RocprofsysConfig
+
+@pytest.mark.rocsys
+def test_names(rocprof_config):
+    assert isinstance(rocprof_config, RocprofsysConfig) and RocprofsysConfig is rocprofsys.RocprofsysConfig
+    asked = []
+    probe = persistent_cache("probe")(lambda name: asked.append(name) or name.upper())
+    assert ([probe(name) for name in "aba"], asked) == (["A", "B", "A"], ["a", "b"])
+"""
+
+
+def test_the_harnesss_submodules_are_there(project):
+    project.write("conftest.py", CONFTEST)
+    project.write("test_it.py", SUBMODULES)
+    assert "1 passed" in project.pytest("--strict-markers")
+
+
+COUNTERS = """
+import pytest
+from rocprofsys.gpu import UNSUPPORTED_PERF_COUNTER_GFX
+
+@pytest.mark.disable_archs("gfx908", UNSUPPORTED_PERF_COUNTER_GFX)
+def test_counters(gpu_info, tmp_path):
+    assert gpu_info.gpu_perf_counters_for_test == "SQ_WAVES"
+    for name in ("0-SQ_WAVES", "1-SQ_WAVES-0", "0-GRBM_COUNT"):
+        (tmp_path / f"rocprof-device-{name}.txt").touch()
+    assert [len(list(tmp_path.glob(pattern))) for pattern in gpu_info.expected_counter_files] == [2]
+"""
+
+
+@pytest.mark.parametrize(("arch", "outcome"), [("gfx90a", "passed"), ("gfx908", "skipped"), ("gfx1151", "skipped")])
+def test_counters_go_by_the_architecture(project, arch, outcome):
+    project.program("rocminfo", f"echo '  Name: {arch}'")
+    project.write("conftest.py", CONFTEST)
+    project.write("test_it.py", COUNTERS)
+    assert f"1 {outcome}" in project.pytest("--strict-markers")

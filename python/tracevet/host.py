@@ -89,9 +89,12 @@ class GPUInfo:
     def rocm_events_for_test(self) -> str:
         return ",".join(self.counter_names)
 
+    gpu_perf_counters_for_test = rocm_events_for_test
+
     @property
     def expected_counter_files(self) -> list[str]:
-        return [f"rocprof-device-[0-9]-{name}.txt" for name in self.counter_names]
+        """Globs, since a name holds the device's number and may end with the process's."""
+        return [f"rocprof-device-[0-9]-{name}*.txt" for name in self.counter_names]
 
 
 class Capabilities:

@@ -1,6 +1,6 @@
 """rocprof-sys's pytest markers, as the settings of a tracevet test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pytest
@@ -21,12 +21,17 @@ def _at_least(fact: str) -> Callable[[str], Table]:
     return lambda version: {fact: f">={version}"}
 
 
+def _not_on(*groups: str | Iterable[str]) -> Table:
+    archs = {arch for group in groups for arch in ([group] if isinstance(group, str) else group)}
+    return {"gpu_archs": [f"!{arch}" for arch in sorted(archs)]}
+
+
 _REQUIREMENTS: dict[str, Callable[..., Table]] = {
     **{fact: _present(fact) for fact in _FACT_OF_THE_SAME_NAME.split()},
     **{f"{fact}_min_version": _at_least(fact) for fact in _MIN_VERSIONS.split()},
     "multi_gpu": lambda count: {"gpu": count},
     "run_if_gpu_category": lambda _expression: {"gpu": True},
-    "disable_archs": lambda *archs: {"gpu_archs": [f"!{arch}" for arch in archs]},
+    "disable_archs": _not_on,
     "mpi_implementation": lambda name: {"mpi": True, "mpi_implementation": name},
     "python_versions": _present("python"),
     "ainic_required": _present("ainic"),
@@ -39,7 +44,7 @@ _LABELS = """
 avail baseline binary_rewrite caller_include causal causal_e2e ci_enable cli_help code_coverage decode fork fortran
 group_by_queue group_by_stream hip hip_graph_bubbles hip_stream hipfile hpc instrument jpegdecode kfd locks loops lulesh
 minimal network no_tmp_files openmp openmp_target papi presets pthreads pytest_impl rank_filter rccl rewrite_caller
-rocattach rocprof_binary rocprof_config rocprofiler rocshmem roctx runtime_instrument sampling sampling_duration
+rocattach rocprof_binary rocprof_config rocprofiler rocshmem rocsys roctx runtime_instrument sampling sampling_duration
 scratch_memory sdma selective_regions sys_run thread_limit time_window tool_runner transpose unified_memory unit_tests
 user_api validation_usm videodecode xgmi"""
 _NO_TAGS = {MARKER, "filterwarnings", "parametrize", "skip", "skipif", "usefixtures", "xfail"}

@@ -7,6 +7,7 @@ PYTEST_DONT_REWRITE
 """
 
 import importlib.util
+import pkgutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,6 @@ import pytest
 from tracevet import host, markers, ordering, upstream
 from tracevet.harness import RocprofsysTest
 from tracevet.run import Run
-from tracevet.upstream import commands
 
 __all__ = ["RocprofsysTest"]
 
@@ -50,7 +50,9 @@ def pytest_configure(config: pytest.Config) -> None:
     # The profiler's Python bindings have the same name as the harness's package, and start it when they are imported.
     spec = importlib.util.find_spec("rocprofsys")
     if not any(Path(folder, "runners.py").exists() for folder in (spec and spec.submodule_search_locations) or ()):
-        sys.modules.update({"rocprofsys": upstream, "rocprofsys.commands": commands})
+        sys.modules["rocprofsys"] = upstream
+        for module in pkgutil.iter_modules(upstream.__path__):
+            sys.modules[f"rocprofsys.{module.name}"] = importlib.import_module(f".{module.name}", upstream.__name__)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
