@@ -322,3 +322,22 @@ def test_counters_go_by_the_architecture(project, arch, outcome):
     project.write("conftest.py", CONFTEST)
     project.write("test_it.py", COUNTERS)
     assert f"1 {outcome}" in project.pytest("--strict-markers")
+
+
+PYTHON_VERSIONS = """
+import pytest
+from conftest import RocprofsysTest
+
+@pytest.mark.python_versions
+class TestBindings(RocprofsysTest):
+    def test(self, python_version, rocprof_config):
+        rocprof_config.capabilities.roctx_available_for(python_version)
+"""
+
+
+def test_a_test_for_each_python_skips_before_its_body_where_there_is_none(project):
+    project.write("conftest.py", CONFTEST)
+    project.write("test_it.py", PYTHON_VERSIONS)
+    assert "1 skipped" in project.pytest()
+    (test,) = project.report().values()
+    assert "no bindings" in test["skip_reason"]

@@ -72,6 +72,9 @@ def test_output_dir(request: pytest.FixtureRequest, tracevet: Checker, test_outp
 
 @pytest.fixture
 def _harness(request: pytest.FixtureRequest, tracevet: Checker, test_output_dir: Path) -> RocprofsysTest:
+    # The body may use its `python_version` before it starts a run.
+    if request.node.get_closest_marker("python_versions") and not host.facts()["python_versions"]:
+        pytest.skip("rocprof-sys has no bindings for any version of Python")
     harness = request.instance if isinstance(request.instance, RocprofsysTest) else RocprofsysTest()
     harness.attach(request, tracevet, test_output_dir)
     return harness
