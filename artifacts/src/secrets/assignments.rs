@@ -121,13 +121,16 @@ impl Secrets {
     }
 }
 
-/// Weights and packed data spell `bPW=` or `Pwd=` every few hundred megabytes, but with no text after it.
+/// Weights and packed data spell `bPW=` or `Pwd=` every few hundred megabytes, but with no text beside it.
 fn is_chance(name: &str, entry: &Entry<'_>, value: &[u8]) -> bool {
     const AROUND: usize = 128;
+    const TEXT_BYTES: usize = 6;
     let near = entry.before.iter().rev().take(AROUND).chain(entry.after.iter().take(AROUND));
     let is_binary = || near.filter(|byte| matches!(byte, 1..=8 | 14..=26 | 28..=31)).count() >= 8;
-    let is_text = value.get(..6).is_some_and(|start| start.iter().all(u8::is_ascii_graphic));
-    !is_text && !name.contains('_') && name.to_ascii_lowercase().contains("pw") && is_binary()
+    let is_text = |bytes: &[u8; TEXT_BYTES]| bytes.iter().all(|byte| matches!(byte, b' '..=b'~'));
+    // A short or foreign password still follows the rest of its connection string.
+    let has_text = value.first_chunk().is_some_and(is_text) || entry.before.last_chunk().is_some_and(is_text);
+    !has_text && !name.contains('_') && name.to_ascii_lowercase().contains("pw") && is_binary()
 }
 
 /// The value's place after the separator, if the text is an assignment of a credential.

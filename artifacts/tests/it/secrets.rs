@@ -50,6 +50,7 @@ fn binary_data_that_spells_a_short_name_holds_no_credential() {
     let (chance, real) = (format!("{noise}bPW=k7é%qéé2Zé{noise}"), format!("{noise}Pwd=Kp7qZr82;{noise}"));
     assert_eq!(masked(&[], &chance), chance);
     assert!(!masked(&[], &real).contains("Kp7q"));
+    assert!(!masked(&[], &format!("{noise}Server=db;Pwd=Kä7qZr82;{noise}")).contains("Zr82"));
     assert_ne!(masked(&[], "bPW=k7é%qéé2Zé"), "bPW=k7é%qéé2Zé");
 }
 
