@@ -17,6 +17,7 @@ Examples:
 /// Print a suite that runs a CMake project's tests
 ///
 /// Each test keeps its command, environment, patterns, timeout, fixtures and labels, and so gets CTest's outcome.
+/// There are two exceptions: a server ends with the test that started it, and patterns do not see colour codes.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -16,6 +16,7 @@ use crate::suite::slug;
 
 /// The timeout is the one that `include(CTest)` sets.
 const HEADER: &str = r#"# Imported from CTest. To profile a test and check its trace, give it a `profiler` and `modes`.
+# Unlike CTest, tracevet takes colour codes out of a test's output before it searches for a pattern.
 profiler = "none"
 
 [defaults]
@@ -122,6 +123,8 @@ fn ending(properties: &Properties) -> anyhow::Result<Table> {
 
 fn losses(test: &Test) -> impl Iterator<Item = &'static str> {
     let properties = &test.properties;
+    let patterns =
+        [&properties.pass_regular_expression, &properties.fail_regular_expression, &properties.skip_regular_expression];
     let losses = [
         (
             test.command.is_empty() && !properties.disabled,
@@ -132,8 +135,13 @@ fn losses(test: &Test) -> impl Iterator<Item = &'static str> {
             "a suite has no RESOURCE_GROUPS; keep such tests apart with `exclusive`",
         ),
         (
-            !properties.fixtures_cleanup.is_empty(),
-            "a set-up test's processes end with it; if this test stops a server, start that with `background`",
+            !properties.fixtures_setup.is_empty(),
+            "its processes end with it, unlike in CTest; if it starts a server, give that to the tests that need it as \
+             `background`",
+        ),
+        (
+            patterns.into_iter().flatten().any(|written| pattern::names_colour(written)),
+            "a pattern names a colour code, but the output is searched without those; take it out of the pattern",
         ),
         (properties.timeout_after_match.is_some(), "a suite has no TIMEOUT_AFTER_MATCH, so only its `timeout` holds"),
     ];

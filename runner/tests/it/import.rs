@@ -30,6 +30,14 @@ t(fail-forbidden "echo done error" PASS_REGULAR_EXPRESSION "done" FAIL_REGULAR_E
 t(pass-dot-spans-lines "echo a && echo b" PASS_REGULAR_EXPRESSION "^a.b")
 t(fail-anchor-is-the-texts "echo a && echo b" PASS_REGULAR_EXPRESSION "^b")
 t(pass-plain-escapes "echo 'd{2} &'" PASS_REGULAR_EXPRESSION "\\d{2} [&&~]")
+t(pass-crlf "printf 'a\\r\\nb\\r\\r\\n'" PASS_REGULAR_EXPRESSION "^a\nb\n$")
+t(pass-crlf-is-one-dot "printf 'a\\r\\nb'" PASS_REGULAR_EXPRESSION "a.b")
+t(fail-crlf-is-not-two-dots "printf 'a\\r\\nb'" PASS_REGULAR_EXPRESSION "a..b")
+t(pass-crlf-in-class "printf 'a\\r\\nb'" PASS_REGULAR_EXPRESSION "a[ \n]b")
+t(fail-crlf-forbidden "printf 'error\\r\\nb'" FAIL_REGULAR_EXPRESSION "error\n")
+t(pass-open-last-line "printf done" PASS_REGULAR_EXPRESSION "done\n")
+t(fail-one-line-end "echo done" PASS_REGULAR_EXPRESSION "done\n\n")
+t(pass-coloured-word "printf '\\033[32mOK\\033[0m ]]'" PASS_REGULAR_EXPRESSION "OK")
 t(pass-will-fail "exit 1" WILL_FAIL ON)
 t(fail-will-fail "true" WILL_FAIL ON)
 t(pass-will-fail-by-output "echo error" WILL_FAIL ON FAIL_REGULAR_EXPRESSION "error")
@@ -102,8 +110,25 @@ fn each_imported_test_gets_the_verdict_that_ctest_gives_it() {
     };
     let verdicts = run(&[]);
     assert_eq!(verdicts.iter().find(|(name, verdict)| named_verdict(name) != *verdict), None);
-    assert_eq!((verdicts.len(), count), (36, 36));
+    assert_eq!((verdicts.len(), count), (44, 44));
     assert_eq!(Vec::from_iter(run(&["--tag", "quick"]).keys()), ["pass-plain"]);
+}
+
+#[test]
+fn a_set_up_test_and_a_colour_code_in_a_pattern_are_warned_of() {
+    let listing = r#"{"tests": [
+        {"name": "start", "command": ["true"], "properties": [{"name": "FIXTURES_SETUP", "value": ["server"]}]},
+        {"name": "green", "command": ["true"],
+            "properties": [{"name": "PASS_REGULAR_EXPRESSION", "value": ["\u001b.32mOK"]}]},
+        {"name": "red", "command": ["true"],
+            "properties": [{"name": "FAIL_REGULAR_EXPRESSION", "value": ["\\[1;31m"]}]},
+        {"name": "plain", "command": ["true"],
+            "properties": [{"name": "PASS_REGULAR_EXPRESSION", "value": ["\\[main] [0-9]m"]}]}]}"#;
+    let warnings = stderr(tracevet().arg("import").write_stdin(listing).assert().success().get_output());
+    let starts =
+        ["start: its processes end with it", "green: a pattern names a colour", "red: a pattern names a colour"];
+    assert_eq!(warnings.lines().count(), starts.len(), "{warnings}");
+    assert!(starts.iter().all(|start| warnings.contains(start)), "{warnings}");
 }
 
 #[test]
