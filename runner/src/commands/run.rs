@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use serde_json::json;
+use tracevet_analyzer::checks::rules::LoadError;
 use tracevet_analyzer::model::report::Report;
 use tracevet_artifacts::output::OutputFolder;
 
@@ -19,6 +20,7 @@ use crate::run::Ended;
 use crate::suite::{self, Filter, Launcher, Suite};
 
 pub const DEFAULT_OUT: &str = "tracevet-out";
+const COMMAND_LINE: &str = "the command line";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -88,10 +90,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         OutputFolder::clear_unless_input(&args.out, &args.filter.rerun)?;
     }
     let history = history?;
-    let mut schedule = {
-        let suite = args.single.suite(&args.filter.modes)?.map_or_else(|| Suite::read(&args.suite), Ok)?;
-        Schedule::new(&suite, &args.filter, &args.policy, &args.out)?
-    };
+    let mut schedule = schedule(&args).map_err(without_generated_suite)?;
     if args.dry_run {
         return show(&schedule, args.report.json).map(|()| Exit::Success);
     }
@@ -107,6 +106,19 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let Ended { plan, report, error } = crate::run::run(schedule, history, &mut folder, args.jobs)?;
     let exit = output::finish(&report, (!args.unpacked).then_some(Artifacts::OfRun(&folder, &plan)), args.report);
     error.map_or(exit, Err)
+}
+
+fn schedule(args: &Args) -> anyhow::Result<Schedule> {
+    let suite = args.single.suite(&args.filter.modes)?.map_or_else(|| Suite::read(&args.suite), Ok)?;
+    Schedule::new(&suite, &args.filter, &args.policy, &args.out)
+}
+
+/// The user never saw the TOML that stands for the command line, so a place in it tells nothing.
+fn without_generated_suite(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref::<LoadError>() {
+        Some(LoadError { file, message, .. }) if file == COMMAND_LINE => anyhow::anyhow!("{message}"),
+        _ => error,
+    }
 }
 
 impl Single {
@@ -130,7 +142,7 @@ impl Single {
             let launcher = self.launcher.unwrap_or(Launcher::Mpi).name();
             test.extend([("launcher".into(), launcher.into()), ("procs".into(), procs.into())]);
         }
-        let origin = Origin::of_text("the command line".into(), format!("[[test]]\n{test}"), std::env::current_dir()?);
+        let origin = Origin::of_text(COMMAND_LINE.into(), format!("[[test]]\n{test}"), std::env::current_dir()?);
         Suite::load(origin, None).map(Some)
     }
 }

@@ -9,6 +9,19 @@ fn an_unknown_command_exits_2_and_suggests_the_nearest() {
 }
 
 #[test]
+fn a_misspelt_value_of_run_is_reported_without_a_suite_that_the_user_never_wrote() {
+    let folder = tempfile::tempdir().unwrap();
+    for (flags, message) in [
+        (["--profiler", "pytroch"], "no profiler is called `pytroch`; did you mean `pytorch`?"),
+        (["--modes", "smapling"], "did you mean `sampling`?"),
+    ] {
+        let result = tracevet().arg("run").args(flags).args(["--", "true"]).current_dir(&folder).assert().code(2);
+        let error = stderr(result.get_output());
+        assert!(error.starts_with("error: no ") && error.trim_end().ends_with(message), "{error}");
+    }
+}
+
+#[test]
 fn completions_name_the_commands_in_every_shell() {
     for shell in ["bash", "zsh", "fish"] {
         let result = tracevet().args(["completions", shell]).assert().success();
