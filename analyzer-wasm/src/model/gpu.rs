@@ -175,6 +175,10 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    pub fn has_events(&self) -> bool {
+        self.calls > 0 || !self.ops.is_empty()
+    }
+
     pub fn op(&self, slice: SliceId) -> Option<&GpuOp> {
         Some(&self.ops[self.ops.binary_search_by_key(&slice, |op| op.slice).ok()?])
     }

@@ -20,8 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::formats::Detail;
-use crate::formats::rocpd::quoted;
-use crate::formats::sqlite::Database;
+use crate::formats::sqlite::{Database, quoted};
 use crate::model::text::did_you_mean;
 use crate::model::{Cell, Trace};
 pub use contract::is_common_table;

@@ -1,6 +1,7 @@
 //! What Nsight Systems says of its own CUDA tracer.
 
-use super::{Tables, text};
+use super::Tables;
+use crate::formats::sqlite::Select;
 use crate::model::rule::{FaultKind, FileRule, Rule};
 use crate::model::text::{counted, number};
 use crate::model::verdict::{Evidence, Place, Verdict};
@@ -39,11 +40,11 @@ fn judge(trace: &Trace) -> Verdict {
 }
 
 pub fn read(tables: &mut Tables<'_>, trace: &mut Trace) {
-    let has_cuda = trace.gpu.calls > 0 || !trace.gpu.ops.is_empty();
+    let has_cuda = trace.gpu.has_events();
     let (mut messages, mut fatal, mut collected) = (0, 0, 0u64);
-    tables.for_each(TABLE, &format!("text, {}", tables.if_present(TABLE, "severity")), "", |row| {
-        let said = String::from_utf8_lossy(text(row, 0)?);
-        let is_error = row.get::<_, Option<i64>>(1)? == Some(ERROR) && said.contains("CUPTI");
+    tables.for_each(Select::all(TABLE, &["text", tables.if_present(TABLE, "severity")]), |row| {
+        let said = String::from_utf8_lossy(row.text(0));
+        let is_error = row.get::<Option<i64>>(1)? == Some(ERROR) && said.contains("CUPTI");
         let count = said.strip_prefix(COLLECTED).and_then(|count| count.trim().trim_end_matches('.').parse().ok());
         (messages, collected) = (messages + 1, collected.saturating_add(count.unwrap_or(0)));
         fatal += u64::from(is_error && !has_cuda);

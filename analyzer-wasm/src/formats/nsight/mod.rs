@@ -4,10 +4,9 @@ mod diagnostics;
 mod session;
 mod timeline;
 
-use rusqlite::{Connection, Row};
 use tracevet_artifacts::File;
 
-use super::rocpd::quoted;
+use super::sqlite::{Reader, Row, Select, quoted};
 use super::{Content, Encoding, Format, Input, sqlite};
 use crate::model::Trace;
 use crate::model::rule::common::{EMPTY, REVERSED, UNDECODED};
@@ -44,33 +43,26 @@ pub(super) fn search(file: &File, head: &[u8]) -> Option<&'static Format> {
 }
 
 struct Tables<'a> {
-    connection: &'a Connection,
+    reader: Reader<'a>,
     names: &'a [String],
     errors: Vec<String>,
 }
 
 impl Tables<'_> {
-    /// `columns` are those of `table`, and `clause` follows its name. A table that is absent has no rows.
-    fn for_each(
-        &mut self,
-        table: &str,
-        columns: &str,
-        clause: &str,
-        mut each: impl FnMut(&Row<'_>) -> rusqlite::Result<()>,
-    ) {
+    /// A table that is absent has no rows.
+    fn for_each(&mut self, select: Select<'_>, each: impl FnMut(&Row<'_>) -> rusqlite::Result<()>) {
+        let table = select.table;
         if !self.names.iter().any(|name| name == table) {
             return;
         }
-        let read = self
-            .connection
-            .prepare(&format!("SELECT {columns} FROM {table} {clause}"))
-            .and_then(|mut statement| statement.query_map([], |row| each(row))?.collect::<rusqlite::Result<()>>());
+        let read = self.reader.for_each(select, each);
         self.errors.extend(read.err().map(|error| format!("the table {table} cannot be read: {error}")));
     }
 
     fn rows_in(&self, is_wanted: impl Fn(&str) -> bool) -> u64 {
         let count = |table: &str| {
-            self.connection
+            self.reader
+                .connection
                 .query_one(&format!("SELECT count(*) FROM {}", quoted(table)), [], |row| row.get::<_, i64>(0))
         };
         self.names.iter().filter(|table| is_wanted(table)).filter_map(|table| count(table).ok()).sum::<i64>() as u64
@@ -78,17 +70,13 @@ impl Tables<'_> {
 
     /// `column`, or NULL in an export that is too old to have it.
     fn if_present(&self, table: &str, column: &'static str) -> &'static str {
-        if self.connection.column_exists(None, table, column).unwrap_or(false) { column } else { "NULL" }
+        if self.reader.connection.column_exists(None, table, column).unwrap_or(false) { column } else { "NULL" }
     }
 }
 
-fn text<'a>(row: &'a Row<'_>, column: usize) -> rusqlite::Result<&'a [u8]> {
-    Ok(row.get_ref(column)?.as_bytes().unwrap_or_default())
-}
-
 fn decode(input: Input<'_>) -> Trace {
-    sqlite::decode(input, |connection, names, trace| {
-        let mut tables = Tables { connection, names, errors: Vec::new() };
+    sqlite::decode(input, |reader, names, trace| {
+        let mut tables = Tables { reader, names, errors: Vec::new() };
         timeline::read(&mut tables, trace, input.detail);
         session::read(&mut tables, trace);
         diagnostics::read(&mut tables, trace);

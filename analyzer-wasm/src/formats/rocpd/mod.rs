@@ -9,7 +9,6 @@ mod timeline;
 mod views;
 
 use memchr::memmem;
-pub use scan::quoted;
 use tracevet_artifacts::File;
 
 use super::sqlite::{self, Database, Findings, MAGIC, table_names};
@@ -78,12 +77,13 @@ pub fn why_not_rocpd(trace: &Trace) -> Option<&str> {
 }
 
 fn decode(input: Input<'_>) -> Trace {
-    sqlite::decode(input, |connection, tables, trace| {
+    sqlite::decode(input, |mut reader, tables, trace| {
+        let views = views::Views::of(&mut reader.connection);
+        let connection = &reader.connection;
         let mut findings = Findings::default();
         let suffixes: Vec<_> = tables.iter().filter_map(|name| name.strip_prefix(PROCESS_TABLE)).collect();
-        let views = views::Views::of(connection);
         for suffix in &suffixes {
-            let mut scanner = scan::Scanner::new(connection, &views, trace, suffix);
+            let mut scanner = scan::Scanner::new(&reader, &views, trace, suffix);
             findings.environments.extend(timeline::Builder::read(&mut scanner, input.detail).environments);
             findings.errors.append(&mut scanner.errors);
             if tables.contains(&format!("{}{suffix}", samples::TABLE))

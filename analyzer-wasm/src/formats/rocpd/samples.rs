@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 
-use super::quoted;
+use crate::formats::sqlite::quoted;
 use crate::model::{Ns, Trace};
 
 pub const TABLE: &str = "rocpd_gpu_pc_sample";

@@ -2,10 +2,10 @@
 
 use hashbrown::HashMap;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Row};
 
 use super::health::{DROPPED_ROWS, SCHEMA, TIME_ORDER};
 use super::views::Views;
+use crate::formats::sqlite::{Reader, Row, Select, quoted};
 use crate::model::rule::Rule;
 use crate::model::verdict::{Evidence, Place};
 use crate::model::{CounterValue, Ns, StrId, Trace};
@@ -73,7 +73,7 @@ pub struct Scanned<'a> {
 impl Scanned<'_> {
     #[inline]
     fn value(&self, index: usize) -> ValueRef<'_> {
-        self.row.get_ref(2 + self.targets.len() + index).unwrap_or(ValueRef::Null)
+        self.row.value(2 + self.targets.len() + index)
     }
 
     #[inline]
@@ -93,7 +93,7 @@ impl Scanned<'_> {
     }
 
     pub fn text(&mut self, index: usize) -> Option<StrId> {
-        let value = self.row.get_ref(2 + self.targets.len() + index).ok()?;
+        let value = self.row.value(2 + self.targets.len() + index);
         Some(self.trace.strings.intern(value.as_bytes().ok()?))
     }
 
@@ -130,13 +130,9 @@ fn evidence(table: &str, id: i64, fields: &[(&str, Option<i64>)], problem: &str)
     Evidence::new(Place::Row { columns, values }, format!("row {id} of {table} {problem}"))
 }
 
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
 /// The tables of one suffix: one process's, even in a merged file.
 pub struct Scanner<'a> {
-    connection: &'a Connection,
+    reader: &'a Reader<'a>,
     views: &'a Views,
     pub trace: &'a mut Trace,
     suffix: &'a str,
@@ -146,8 +142,8 @@ pub struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(connection: &'a Connection, views: &'a Views, trace: &'a mut Trace, suffix: &'a str) -> Self {
-        Self { connection, views, trace, suffix, keys: HashMap::new(), errors: Vec::new() }
+    pub fn new(reader: &'a Reader<'a>, views: &'a Views, trace: &'a mut Trace, suffix: &'a str) -> Self {
+        Self { reader, views, trace, suffix, keys: HashMap::new(), errors: Vec::new() }
     }
 
     /// Tables must be scanned after those that they refer to.
@@ -159,13 +155,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// `None`, with a warning, if the table is not as version 3 of the schema has it.
-    fn query(&mut self, spec: &TableSpec, table: &str) -> rusqlite::Result<Option<String>> {
-        let physical = format!("{table}{}", self.suffix);
+    fn columns(&mut self, spec: &TableSpec, table: &str, physical: &str) -> rusqlite::Result<Option<Vec<String>>> {
         let references = spec.references.iter().map(|reference| reference.column);
         let columns: Vec<_> = ["id", "guid"].into_iter().chain(references).chain(spec.values.iter().copied()).collect();
         let mut missing = None;
         for &column in &columns {
-            if missing.is_none() && !self.connection.column_exists(Some("main"), physical.as_str(), column)? {
+            if missing.is_none() && !self.reader.connection.column_exists(Some("main"), physical, column)? {
                 missing = Some(column);
             }
         }
@@ -176,32 +171,32 @@ impl<'a> Scanner<'a> {
         }
         let mut columns: Vec<_> = columns.into_iter().map(quoted).collect();
         for &column in spec.extras {
-            let exists = self.connection.column_exists(Some("main"), physical.as_str(), column)?;
+            let exists = self.reader.connection.column_exists(Some("main"), physical, column)?;
             columns.push(if exists { quoted(column) } else { "NULL".to_owned() });
         }
-        Ok(Some(format!("SELECT {} FROM {} ORDER BY id", columns.join(", "), quoted(&physical))))
+        Ok(Some(columns))
     }
 
     fn try_scan(&mut self, spec: &TableSpec, table: &str, mut visit: impl FnMut(Scanned<'_>)) -> rusqlite::Result<()> {
-        let Some(query) = self.query(spec, table)? else { return Ok(()) };
-        let mut statement = self.connection.prepare(&query)?;
-        let mut rows = statement.query([])?;
+        let physical = format!("{table}{}", self.suffix);
+        let Some(columns) = self.columns(spec, table, &physical)? else { return Ok(()) };
+        let columns: Vec<_> = columns.iter().map(String::as_str).collect();
         // A table that could not be read has no keys, and nothing is held against the rows that refer to it.
         let known: Vec<_> = spec.references.iter().map(|reference| self.keys.get(reference.target)).collect();
         let (mut keys, mut targets, mut guid) = (Keys::default(), vec![None; known.len()], None);
         // Rows that lack the same reference fare alike, so the view is asked about the first.
         let mut is_null_shown = vec![None; known.len()];
-        while let Some(row) = rows.next()? {
-            let (trace, id) = (&mut *self.trace, row.get_ref(0)?.as_i64().unwrap_or_default());
+        self.reader.for_each(Select::all(&physical, &columns).order("id"), |row| {
+            let (trace, id) = (&mut *self.trace, row.value(0).as_i64().unwrap_or_default());
             trace.records_read += 1;
-            let is_shown = || self.views.show(self.connection, table, id, row.get_ref(1).ok()?.as_str().ok());
-            let written = row.get_ref(1)?.as_bytes().ok();
+            let is_shown = || self.views.show(&self.reader.connection, table, id, row.value(1).as_str().ok());
+            let written = row.value(1).as_bytes().ok();
             if trace.text(guid).map(str::as_bytes) != written {
                 guid = written.map(|written| trace.strings.intern(written));
             }
             for (index, (reference, known)) in spec.references.iter().zip(&known).enumerate() {
                 let Some(known) = known else { continue };
-                let value = row.get_ref(2 + index)?;
+                let value = row.value(2 + index);
                 let key = value.as_i64().ok();
                 targets[index] = key.and_then(|key| known.position(key));
                 let mut may_be_null =
@@ -225,7 +220,8 @@ impl<'a> Scanner<'a> {
                 keys.guids.push(guid);
             }
             visit(Scanned { trace, targets: &targets, is_shown: &is_shown, table, id, row });
-        }
+            Ok(())
+        })?;
         if spec.is_target {
             self.keys.insert(spec.name, keys);
         }

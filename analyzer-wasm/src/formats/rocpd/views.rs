@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rusqlite::{Connection, params};
 
-use super::scan::quoted;
+use crate::formats::sqlite::quoted;
 
 /// By table: the view through which people read its rows, under their own ids.
 const VIEWS: [(&str, &str); 5] = [

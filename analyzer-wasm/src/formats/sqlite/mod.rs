@@ -1,12 +1,16 @@
 //! What the formats that are SQLite databases share: opening one, its integrity, and its own tables for SQL.
 
+mod batch;
 mod health;
+mod reader;
 mod storage;
 
 use rusqlite::Connection;
 use tracevet_artifacts::{File, FileTree};
 
+pub use batch::Row;
 pub use health::{DAMAGED, INTEGRITY, TRUNCATED};
+pub use reader::{Reader, Select};
 
 use super::{Detail, Input};
 use crate::model::Trace;
@@ -14,6 +18,10 @@ use crate::model::verdict::{Evidence, Place};
 use storage::Storage;
 
 pub const MAGIC: &[u8] = b"SQLite format 3\0";
+
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
 
 /// The tables and views of any SQLite file; `None` for other files, and where the schema cannot be read.
 pub(super) fn table_names(file: &File) -> Option<Vec<String>> {
@@ -43,6 +51,20 @@ impl Database {
         self.storage.connect()
     }
 
+    /// A second connection to a file is free; to memory, it would be a second copy.
+    fn is_on_disk(&self) -> bool {
+        matches!(self.storage, Storage::Disk(_))
+    }
+
+    /// A scan reads most pages once, so mapping a file would only add to our memory.
+    fn connect_to_scan(&self) -> Result<Connection, String> {
+        let connection = self.connect()?;
+        if self.is_on_disk() {
+            connection.pragma_update(None, "mmap_size", 0).map_err(|error| error.to_string())?;
+        }
+        Ok(connection)
+    }
+
     /// For the limit on a query's steps, when its tables are not ones that the decoder reads.
     pub fn likely_rows(&self) -> u64 {
         self.file_bytes / 64
@@ -69,8 +91,8 @@ pub struct Findings {
     pub is_foreign: bool,
 }
 
-/// `fill` gets a connection and the names of the tables.
-pub fn decode(input: Input<'_>, fill: impl FnOnce(&mut Connection, &[String], &mut Trace) -> Findings + Send) -> Trace {
+/// `fill` also gets the names of the tables.
+pub fn decode(input: Input<'_>, fill: impl FnOnce(Reader<'_>, &[String], &mut Trace) -> Findings + Send) -> Trace {
     let mut trace = Trace::default();
     let storage = Storage::open(input, &mut trace);
     let mut database = Database {
@@ -81,8 +103,8 @@ pub fn decode(input: Input<'_>, fill: impl FnOnce(&mut Connection, &[String], &m
         is_foreign: false,
     };
     if database.unavailable().is_none() {
-        let problems = read(&mut database, |connection, tables| fill(connection, tables, &mut trace))
-            .unwrap_or_else(|error| vec![error]);
+        let problems =
+            read(&mut database, |reader, tables| fill(reader, tables, &mut trace)).unwrap_or_else(|error| vec![error]);
         // A cut explains whatever SQLite then finds.
         let is_cut = trace.findings.contains_key(TRUNCATED.id);
         for problem in problems.into_iter().take(if is_cut { 1 } else { usize::MAX }) {
@@ -96,26 +118,21 @@ pub fn decode(input: Input<'_>, fill: impl FnOnce(&mut Connection, &[String], &m
 /// Gives what is wrong with the database's integrity.
 fn read(
     database: &mut Database,
-    fill: impl FnOnce(&mut Connection, &[String]) -> Findings + Send,
+    fill: impl FnOnce(Reader<'_>, &[String]) -> Findings + Send,
 ) -> Result<Vec<String>, String> {
-    let mut connection = database.connect()?;
+    let connection = database.connect_to_scan()?;
     let schema = schema(&connection).map_err(|error| format!("its schema cannot be read: {error}"))?;
     if schema.is_empty() {
         return Err("the database has no tables: its writer stopped early, or its -wal file is missing".to_owned());
     }
     database.names.extend(schema.iter().map(|(name, _)| name.clone()));
     let tables: Vec<_> = schema.into_iter().filter_map(|(name, is_table)| is_table.then_some(name)).collect();
-    // A second connection to a file is free; to memory, it would be a second copy.
-    let (mut problems, findings) = match database.storage {
-        Storage::Disk(_) => {
-            let second = database.connect()?;
-            // Each reads most pages once, so mapping the file would only add to our memory.
-            for connection in [&connection, &second] {
-                connection.pragma_update(None, "mmap_size", 0).map_err(|error| error.to_string())?;
-            }
-            rayon::join(move || health::integrity_problems(&second), move || fill(&mut connection, &tables))
-        }
-        _ => (health::integrity_problems(&connection), fill(&mut connection, &tables)),
+    let (mut problems, findings) = if database.is_on_disk() {
+        let (second, database) = (database.connect_to_scan()?, &*database);
+        let fill = move || fill(Reader { connection, database }, &tables);
+        rayon::join(move || health::integrity_problems(&second), fill)
+    } else {
+        (health::integrity_problems(&connection), fill(Reader { connection, database }, &tables))
     };
     (database.environments, database.is_foreign) = (findings.environments, findings.is_foreign);
     problems.extend(findings.errors);

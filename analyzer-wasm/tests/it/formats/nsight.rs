@@ -106,6 +106,36 @@ fn a_cut_export_and_a_table_without_its_columns_fail() {
     assert!(find(&report, "rocpd.integrity").message.contains("the table CUPTI_ACTIVITY_KIND_KERNEL cannot be read"));
 }
 
+/// It is long enough for other threads to read it. `id` is the row id of the range `i`.
+fn with_many_ranges(id: &str) -> Vec<u8> {
+    export(&format!(
+        "WITH RECURSIVE many(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM many WHERE i < 40000)
+        INSERT INTO NVTX_EVENTS (rowid, start, end, eventType, text, globalTid)
+        SELECT {id}, i * 10, i * 10 + i % 7, 59, 'range ' || i, (5 << 24) + 7 FROM many"
+    ))
+}
+
+const RANGES: &str =
+    "SELECT count(*), max(ts), sum(dur), sum(name = ('range ' || (ts / 10))) FROM slice WHERE name GLOB 'range *'";
+
+#[test]
+fn a_long_table_is_read_whole_whatever_its_row_ids() {
+    for id in ["i + 1", "-i", "i * i * i + 1", "iif(i = 9, 9223372036854775807, -9223372036854775807 + i)"] {
+        assert_eq!(query(&with_many_ranges(id), RANGES), json!([[40_000, 400_000, 119_997, 40_000]]), "{id}");
+    }
+}
+
+#[test]
+fn a_long_table_keeps_every_row_before_a_damaged_page() {
+    let mut bytes = with_many_ranges("i + 1");
+    let page = memchr::memmem::find(&bytes, b"range 30000").unwrap() / 4096 * 4096;
+    bytes[page..page + 4096].fill(0);
+    assert_eq!(failed(&health(&bytes)), ["rocpd.integrity"]);
+    let kept = query(&bytes, RANGES);
+    let count = kept[0][0].as_i64().unwrap();
+    assert!((29_800..30_000).contains(&count) && kept[0][1] == 10 * count && kept[0][3] == count, "{kept}");
+}
+
 #[test]
 #[ignore = "needs the shared corpus"]
 fn real_exports_have_the_counts_and_times_of_their_own_tables() {
