@@ -43,7 +43,7 @@ impl<'a, T> Surveyor<'a, T> {
         if let Ok(position) = self.test.outputs.binary_search_by(|other| other.name.cmp(&file.name))
             && !(repeats_ranks || repeats_laps(self.test, file, trace))
         {
-            let summary = Summary { rank: only_rank(trace), content: summarise(position as u32) };
+            let summary = Summary { rank: trace.only_rank(), content: summarise(position as u32) };
             self.summaries.lock().unwrap_or_else(PoisonError::into_inner).insert(position, summary);
         }
     }
@@ -74,12 +74,6 @@ impl<'a, T: Send> Survey<'a, T> {
         let report = check_test_and(test, diagnose, visit);
         Self { test, report, summaries: surveyor.finish() }
     }
-}
-
-fn only_rank(trace: &Trace) -> Option<u32> {
-    let mut ranks = trace.processes.iter().filter_map(|process| process.rank);
-    let first = ranks.next()?;
-    ranks.all(|rank| rank == first).then_some(first)
 }
 
 /// timemory's other metrics repeat the calls of `wall_clock`, and mix samples in.

@@ -15,8 +15,6 @@ use crate::model::{LabelId, Ns, Role, SliceId, Trace};
 const MEASURES_KEPT: usize = 256;
 /// A quartile is taken from at most this many calls, evenly spread.
 const CALLS_KEPT: usize = 128;
-/// How far above a launch its operation and its marker are looked for.
-const CALLERS_SEARCHED: usize = 64;
 
 /// The calls of one measure, in nanoseconds.
 #[derive(Clone, Default)]
@@ -69,17 +67,6 @@ impl Timings {
     pub fn get(&self, kind: MeasureKind) -> Option<&Timing> {
         self.0.get(&kind.into())
     }
-}
-
-/// The host call that a launch was made for, such as `aten::mm`.
-pub fn operation_of(trace: &Trace, launch: SliceId) -> Option<SliceId> {
-    callers(trace, launch).find(|&caller| !trace.has_role(caller, Role::Launch))
-}
-
-/// Up to the step, which is the same for every call and so tells nothing.
-fn callers(trace: &Trace, slice: SliceId) -> impl Iterator<Item = SliceId> {
-    let all = std::iter::successors(trace.slices.parent(slice), |&caller| trace.slices.parent(caller));
-    all.take(CALLERS_SEARCHED).take_while(|&caller| !trace.has_role(caller, Role::Step))
 }
 
 /// Sums up the calls of one measure as they come.
@@ -147,9 +134,9 @@ impl Gatherer<'_> {
         let mut by_operation: BTreeMap<SliceId, (Key, Ns)> = BTreeMap::new();
         for op in trace.gpu.ops.iter().filter(|op| !trace.has_role(op.slice, Role::Collective)) {
             let Some(time) = trace.slices.duration(op.slice) else { continue };
-            let within = op.launch().and_then(|launch| operation_of(trace, launch)).map(|operation| {
+            let within = op.launch().and_then(|launch| trace.operation_of(launch)).map(|operation| {
                 let ((name, [marker, _]), total) = by_operation.entry(operation).or_insert_with(|| {
-                    let marker = callers(trace, operation).find(|&caller| trace.has_role(caller, Role::Marker));
+                    let marker = trace.callers(operation).find(|&caller| trace.has_role(caller, Role::Marker));
                     ((label(operation), [marker.map(label), None]), Ns::ZERO)
                 });
                 *total += time;

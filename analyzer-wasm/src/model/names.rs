@@ -26,6 +26,13 @@ const WRAPPERS: [&str; 14] = [
 const TYPES: [&str; 12] =
     ["void", "float", "double", "int", "long", "bool", "char", "unsigned", "true", "false", "BFloat16", "Half"];
 
+/// The number after the last `rank` in `text`: `rank3/trace.json`, `rank-3-4021.pftrace` or `[RANK 2] GPU`.
+pub fn rank_named_in(text: &str) -> Option<u32> {
+    let text = text.to_ascii_lowercase();
+    let number = text.rsplit_once("rank")?.1.trim_start_matches(['-', '_', ' ']);
+    number.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+}
+
 /// A C++ kernel's own name, without its namespaces, template arguments and parameters. Other names stay whole.
 pub fn short_name(name: &str) -> String {
     let plain = name.replace("(anonymous namespace)::", "");

@@ -101,6 +101,18 @@ impl Trace {
         Role::ALL.into_iter().filter(move |&role| self.has_role(slice, role))
     }
 
+    /// The host call that a launch was made for, such as `aten::mm`.
+    pub fn operation_of(&self, launch: SliceId) -> Option<SliceId> {
+        self.callers(launch).find(|&caller| !self.has_role(caller, Role::Launch))
+    }
+
+    /// The nearest slices around `slice`, up to the step, which is the same for every call and so tells nothing.
+    pub fn callers(&self, slice: SliceId) -> impl Iterator<Item = SliceId> {
+        const MOST: usize = 64;
+        let all = std::iter::successors(self.slices.parent(slice), |&caller| self.slices.parent(caller));
+        all.take(MOST).take_while(|&caller| !self.has_role(caller, Role::Step))
+    }
+
     /// In the order of their ids. It is quicker than asking each slice.
     pub fn slices_with(&self, role: Role) -> Vec<SliceId> {
         match role {

@@ -228,6 +228,12 @@ impl Trace {
         }
     }
 
+    /// The rank of a file that holds just one.
+    pub fn only_rank(&self) -> Option<u32> {
+        let mut ranks = self.processes.iter().filter_map(|process| process.rank);
+        ranks.next().filter(|&first| ranks.all(|rank| rank == first))
+    }
+
     /// What a person would call the track: its own name, else its thread's.
     pub fn track_title(&self, track: TrackId) -> String {
         match (self.text(self.track(track).name), self.thread_of(track)) {

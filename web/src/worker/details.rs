@@ -1,7 +1,7 @@
 //! All that is known about one slice: its neighbours, its GPU work, and its part in a collective.
 
 use tracevet_analyzer::model::gpu::{Fate, GpuOp, Launch, Source};
-use tracevet_analyzer::model::{ArgValue, Ns, Role, SliceId, Trace};
+use tracevet_analyzer::model::{ArgValue, Ns, SliceId, Trace};
 
 use super::arrivals::Arrivals;
 use super::board::Board;
@@ -60,12 +60,6 @@ pub fn describe(board: &Board, timeline: &Timeline, id: SliceId, has_quick_argum
     }
 }
 
-/// The program's own call that holds a launch, such as `aten::addmm`.
-pub fn operation_of(trace: &Trace, launch: SliceId) -> Option<SliceId> {
-    let mut callers = std::iter::successors(trace.slices.parent(launch), |&id| trace.slices.parent(id));
-    callers.find(|&id| !trace.has_role(id, Role::Launch))
-}
-
 fn of_op(timeline: &Timeline, op: &GpuOp) -> GpuDetail {
     let trace = timeline.trace();
     let order = |op: &GpuOp| (trace.slices.start(op.slice), op.slice);
@@ -80,7 +74,7 @@ fn of_op(timeline: &Timeline, op: &GpuOp) -> GpuDetail {
     };
     GpuDetail {
         launch: op.launch().map(|launch| timeline.picked(launch)),
-        operation: op.launch().and_then(|launch| operation_of(trace, launch)).map(|id| timeline.picked(id)),
+        operation: op.launch().and_then(|launch| trace.operation_of(launch)).map(|id| timeline.picked(id)),
         queued: op.launch().map(|launch| since(timeline.end(launch))),
         idle_before: earlier.map(|other| timeline.end(other.slice)).max().map(since),
         remark: remark.map(str::to_owned),

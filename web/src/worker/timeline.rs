@@ -37,8 +37,7 @@ impl Timeline {
     }
 
     pub fn rank(&self) -> Option<u32> {
-        let mut ranks = self.trace().processes.iter().filter_map(|process| process.rank);
-        ranks.next().filter(|&first| ranks.all(|rank| rank == first))
+        self.trace().only_rank()
     }
 
     /// `Rank 2`, in a file that holds several ranks.

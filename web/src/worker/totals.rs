@@ -4,7 +4,6 @@ use hashbrown::HashMap;
 use tracevet_analyzer::model::{Ns, SliceId};
 
 use super::board::Board;
-use super::details::operation_of;
 use super::timeline::Timeline;
 use crate::protocol::{Grouping, Measure, SliceRef, Total, Totals, TotalsPage};
 
@@ -57,7 +56,7 @@ fn sums_by_label(timeline: &Timeline, query: &Totals) -> Vec<Sum> {
         Grouping::Name => Some(slices.label(id).index()),
         Grouping::Kernel => trace.gpu.op(id).map(|_| slices.label(id).index()),
         Grouping::Operation => {
-            let operation = trace.gpu.op(id)?.launch().and_then(|launch| operation_of(trace, launch));
+            let operation = trace.gpu.op(id)?.launch().and_then(|launch| trace.operation_of(launch));
             Some(operation.map_or(labels, |operation| slices.label(operation).index()))
         }
     };

@@ -23,10 +23,10 @@ pub static WENT_SILENT: Rule = Rule {
 
 /// Only PyTorch's profiler goes on recording the operations above the launches. It ends with a wait for the GPU.
 pub fn went_silent(trace: &Trace) -> Option<Verdict> {
+    trace.recording.writer.filter(|&writer| writer == Writer::Kineto)?;
     let (gpu, slices) = (&trace.gpu, &trace.slices);
     let calls = gpu.launches.iter().map(|launch| launch.slice).chain(gpu.device_syncs.iter().map(|sync| sync.slice));
-    let last_call =
-        calls.map(|call| slices.start(call)).max().filter(|_| trace.recording.writer == Some(Writer::Kineto))?;
+    let last_call = calls.map(|call| slices.start(call)).max()?;
     let later = trace.track_ids().filter(|&track| !trace.track(track).is_counter).flat_map(|track| {
         let rows = trace.track(track).rows.clone();
         (slices.first_not_early(rows.clone(), |start| start <= last_call)..rows.end).map(SliceId)

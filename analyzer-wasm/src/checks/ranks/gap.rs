@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::checks::{Test, unread};
 use crate::model::fault::{Fault, FaultKind};
+use crate::model::names::rank_named_in;
 use crate::model::text;
 use crate::model::verdict::{Evidence, Place, Verdict};
 use crate::run::{Series, TestFile};
@@ -36,18 +37,8 @@ pub fn check(test: &Test) -> Vec<Verdict> {
 
 /// For names such as `rank3/trace.json` or `rank-3-4021.pftrace`, which differ in more than the rank.
 fn by_word(test: &Test) -> Option<Verdict> {
-    let rank_of = |file: &TestFile| {
-        let name = file.name.to_ascii_lowercase();
-        name.rsplit_once("rank")?
-            .1
-            .trim_start_matches(['-', '_'])
-            .split(|letter: char| !letter.is_ascii_digit())
-            .next()?
-            .parse()
-            .ok()
-    };
     let files = test.outputs.iter().filter(|file| unread::is_measurement(file));
-    let present: BTreeMap<u32, &TestFile> = files.filter_map(|file| Some((rank_of(file)?, file))).collect();
+    let present: BTreeMap<u32, &TestFile> = files.filter_map(|file| Some((rank_named_in(&file.name)?, file))).collect();
     let (&last, example) =
         present.last_key_value().filter(|&(&last, _)| (last as usize) < 2 * present.len() && present.len() > 1)?;
     let missing: Vec<u32> = (0..last).filter(|number| !present.contains_key(number)).collect();

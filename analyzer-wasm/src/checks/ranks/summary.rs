@@ -101,7 +101,7 @@ impl<'a> Rank<'a> {
                     .or((mentions(&STARTS) || mentions(&SPLITS)).then(|| mentions(&SPLITS))),
                 has_finalized: mentions(&ENDS),
                 is_incomplete: trace.is_incomplete(),
-                has_gpu_events: (numbered.len() < 2).then_some(trace.gpu.calls > 0 || !trace.gpu.ops.is_empty()),
+                has_gpu_events: (numbered.len() < 2).then_some(trace.gpu.has_events()),
                 channels: channels.remove(&key).unwrap_or_default().into_iter().map(tally).collect(),
             }
         };

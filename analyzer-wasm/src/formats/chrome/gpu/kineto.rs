@@ -4,6 +4,7 @@ use super::arguments::{BySlice, COUNTER_RANGE, Facts, Rare};
 use crate::formats::gpu::{Described, Keys, Linker, PerLabel, Work};
 use crate::model::collective::Library;
 use crate::model::gpu::{KernelTracing, OpKind};
+use crate::model::names::rank_named_in;
 use crate::model::{Interval, LabelId, Ns, Trace, Writer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,8 +90,7 @@ fn mark_echoes(trace: &mut Trace) {
 fn name_processes(trace: &mut Trace) {
     for process in &mut trace.processes {
         let name = process.name.map(|name| trace.strings.get(name).to_ascii_lowercase()).unwrap_or_default();
-        let rank = name.trim_start_matches('[').strip_prefix("rank").map(str::trim_start);
-        process.rank = rank.and_then(|rest| rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok());
+        process.rank = rank_named_in(&name).filter(|_| name.trim_start_matches('[').starts_with("rank"));
     }
     for track in trace.track_ids() {
         let Some(process) = trace.process_of(track).filter(|process| trace.processes[process.index()].rank.is_none())

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::timing::operation_of;
 use crate::checks::Test;
 use crate::formats::causal::curves;
 use crate::formats::timemory::{THREAD_ROOT, call_trees};
@@ -178,7 +177,7 @@ impl Outline {
                 };
                 let op = trace.gpu.op(id).filter(|_| view == View::ByMeaning);
                 let parent = match op {
-                    Some(op) => op.launch().and_then(|launch| operation_of(trace, launch)),
+                    Some(op) => op.launch().and_then(|launch| trace.operation_of(launch)),
                     None => slices.parent(id).filter(is_shown),
                 };
                 let caller = parent.and_then(|parent| names[slices.label(parent).index()]);
