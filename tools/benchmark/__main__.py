@@ -24,6 +24,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "perfetto": formats.perfetto,
     "arguments": formats.arguments,
     "shapes": formats.shapes,
+    "system": formats.system,
     "one-core": formats.one_core,
     "query": formats.query,
     "rocshmem": formats.rocshmem,

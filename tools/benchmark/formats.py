@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmark.bench import Bench
 from benchmark.inputs import TOOLS, megabytes, size
 from benchmark.measure import Cost, measure, warm_cache
-from benchmark.table import Goal, Row, against_peer, count, duration, within_multiple
+from benchmark.table import TENFOLD_SLACK, Goal, Row, against_peer, count, duration, within_multiple
 from make_shaped_trace import SHAPES
 
 SHELL = "`trace_processor_shell`"
@@ -54,6 +54,17 @@ def shapes(bench: Bench) -> Iterator[Row]:
         yield against_peer(
             work, bench.tracevet("check", trace), SHELL, theirs, Goal(20 if shape == "distinct" else 40, 5)
         )
+
+
+def system(bench: Bench) -> Iterator[Row]:
+    """Perfetto's reader for Python starts the trace processor, and so is no faster than that."""
+    events = bench.scaled(1_000_000)
+    for source, table in (("ftrace", "sched"), ("samples", "perf_sample")):
+        trace = bench.inputs.system(source, events)
+        ours, theirs = bench.tracevet("check", trace), bench.trace_processor(trace, f"SELECT COUNT(*) FROM {table}")
+        yield against_peer(f"`check`, Perfetto, {source}, {count(events)} events", ours, SHELL, theirs, Goal(5))
+        larger = bench.tracevet("check", bench.inputs.system(source, 10 * events))
+        yield within_multiple(f"The same, {count(10 * events)} events", larger, count(events), ours, TENFOLD_SLACK)
 
 
 def one_core(bench: Bench) -> Iterator[Row]:

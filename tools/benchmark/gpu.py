@@ -10,9 +10,7 @@ from pathlib import Path
 from benchmark.bench import Bench
 from benchmark.inputs import TOOLS
 from benchmark.measure import measure, run_once
-from benchmark.table import Goal, Row, against_peer, count, within_multiple
-
-TENFOLD_SLACK = 13
+from benchmark.table import TENFOLD_SLACK, Goal, Row, against_peer, count, within_multiple
 
 NSIGHT_EXPORT = """
     CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);

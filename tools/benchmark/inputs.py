@@ -48,6 +48,10 @@ class Inputs:
         script = [sys.executable, str(TOOLS / "make_shaped_trace.py"), "--shape", shape, "--slices", str(slices)]
         return self.file(f"perfetto-{shape}-{slices}", "trace.pftrace", lambda out: [*script, out])
 
+    def system(self, source: str, events: int) -> Path:
+        script = [sys.executable, str(TOOLS / "make_system_trace.py"), "--source", source, "--events", str(events)]
+        return self.file(f"perfetto-{source}-{events}", "trace.pftrace", lambda out: [*script, out])
+
     def uftrace(self, events: int) -> Path:
         return self.file(f"uftrace-{events}", "trace.json", lambda out: [TOOLS / "record-uftrace", str(events), out])
 

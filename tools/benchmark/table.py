@@ -8,6 +8,8 @@ HEADER = (
     "| Work | Time | Peak memory | Against | Its time | Its memory | Result | Goal | Met |\n"
     "|---|--:|--:|---|--:|--:|---|---|---|"
 )
+# How many times as long ten times the input may take.
+TENFOLD_SLACK = 13
 
 
 @dataclass(frozen=True)
