@@ -55,6 +55,9 @@ class Recorder:
         wrap(Session, "__exit__", self.stop)
         wrap(Session, "export_chrome_trace", self.export)
         wrap(torch.profiler.profile, "export_chrome_trace", self.note_duplicate)
+        for rival in (torch.autograd.profiler.emit_nvtx, torch.autograd.profiler.emit_itt):
+            wrap(rival, "__enter__", self.enter_rival)
+        wrap(torch.autograd, "_disable_profiler", self.disable)
         if torch.distributed.is_available():
             # The profiler imports this, whose default arguments would then keep the script's process group alive.
             importlib.import_module("torch.distributed.nn")
@@ -78,15 +81,29 @@ class Recorder:
         if sys.getprofile() == self.await_first_operation:
             sys.setprofile(None)
 
-    def prepare(self, prepare: Callable[..., None], session: Any) -> None:
+    def give_way(self) -> None:
+        """A process can have only one profiler, and the script's knows better what to record."""
         leave_children_alone()
         self.stop_waiting()
-        # A process can have only one profiler, and the script's knows better what to record.
         ours, self.ours = self.ours, None
         if ours:
             ours.stop()
+            self.unexported = None
+
+    def prepare(self, prepare: Callable[..., None], session: Any) -> None:
+        self.give_way()
         self.unexported = None
         prepare(session)
+
+    def enter_rival(self, enter: Callable[..., Any], rival: Any) -> Any:
+        if rival.enabled:
+            print(f"tracevet: PyTorch cannot write a trace under {type(rival).__name__}", file=sys.stderr)
+            self.give_way()
+        return enter(rival)
+
+    def disable(self, disable: Callable[[], Any]) -> Any:
+        """Lightning stops any running profiler in this way, before it starts its own."""
+        return self.give_way() if self.ours else disable()
 
     def start(self, start: Callable[..., None], session: Any) -> None:
         self.allocations_at_start = gpu_allocations()

@@ -57,6 +57,26 @@ for path in ('mine.json', os.environ['TRACEVET_OUT'] + '/mine.json.gz'):
 }
 
 #[test]
+fn ours_also_gives_way_to_lightning_and_to_annotations_for_other_tools() {
+    let project =
+        with_pytorch("[[test]]\nname = 't'\ntarget = 'rival.py'\nmatrix.itt = [true, false]\nargs = ['{itt}']");
+    let script = "import sys, torch
+torch.ones(1)
+if sys.argv[1] == 'false' and torch.autograd._profiler_enabled():
+    torch.autograd._disable_profiler()
+with torch.autograd.profiler.emit_itt() if sys.argv[1] == 'true' else torch.profiler.profile():
+    torch.ones(1)";
+    project.write("rival.py", script);
+    let ran = project.run(&[]).exited(1);
+    assert_eq!(ran.outcomes(), ["t-itt:fail", "t:pass"]);
+    ran.has("t-itt", "fail", "run.missing-output: no file matches `rank-0.pt.trace.json`");
+    // Some builds of PyTorch lack ITT, and then raise an error of their own.
+    let log = project.log("t-itt");
+    assert!(log.contains("cannot write a trace under emit_itt") && !log.contains("already enabled"), "{log}");
+    assert!(!project.log("t").contains("Can't disable"), "{}", project.log("t"));
+}
+
+#[test]
 fn a_script_runs_as_it_would_alone_and_keeps_its_trace_when_it_fails() {
     let project = with_pytorch("").with("KINETO_LOG_LEVEL", "5").with("PYTHONPATH", "site");
     project.write("site/sitecustomize.py", "print('customised')");
