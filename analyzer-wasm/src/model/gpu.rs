@@ -171,6 +171,8 @@ pub struct Gpu {
     pub doubt: Option<Doubt>,
     /// The writer had its GPU tracer on, and then described no device.
     pub lacks_devices: bool,
+    /// The writer started a tracer that records every call, whatever else it was asked for.
+    pub owes_calls: bool,
     pub readings: Readings,
 }
 

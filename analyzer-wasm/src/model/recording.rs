@@ -86,6 +86,8 @@ pub struct Provenance {
     pub clock: Clock,
     /// When the profiler was recording.
     pub window: Option<Interval>,
+    /// When the program asked it to stop, for a file that has no window.
+    pub stop_called: Option<Ns>,
     /// How many ranks the job had.
     pub world_size: Option<u32>,
     /// Whether some of its process groups hold only some of the ranks.

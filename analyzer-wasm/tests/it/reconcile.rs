@@ -172,6 +172,10 @@ fn an_export_that_stops_early_says_which_limit_to_raise() {
     let last = events.iter().filter_map(|event| event["ts"].as_f64()).fold(0.0, f64::max);
     events.retain(|event| event["ts"].as_f64() != Some(last));
     let profile = fs::read(session.join("host0.xplane.pb")).unwrap();
-    let report = check(&[("host0.xplane.pb", &profile), ("host0.trace.json", export.to_string().as_bytes())], "");
-    assert!(find(&report, AGREE).remedy.as_ref().unwrap().contains("TF_PROFILER_TRACE_VIEWER_MAX_EVENTS"));
+    let export = export.to_string().into_bytes();
+    let files = [("host0.xplane.pb", &profile[..]), ("host0.trace.json", &export), ("perfetto_trace.json", &export)];
+    for files in [&files[..2], &files] {
+        let report = check(files, "");
+        assert!(find(&report, AGREE).remedy.as_ref().unwrap().contains("TF_PROFILER_TRACE_VIEWER_MAX_EVENTS"));
+    }
 }

@@ -4,6 +4,7 @@ mod clock;
 mod graphs;
 mod lost_kernels;
 mod lost_launches;
+mod operations;
 mod parts;
 pub mod presence;
 mod silence;

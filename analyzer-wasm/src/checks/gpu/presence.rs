@@ -1,11 +1,15 @@
 //! GPU recordings that hold nothing: no work, or counters that never counted.
 
+use super::operations;
 use crate::checks::expect::Subject;
 use crate::model::gpu::{KernelTracing, Readings};
 use crate::model::rule::{FaultKind, Rule};
-use crate::model::text::number;
-use crate::model::verdict::{Evidence, Outcome, Place, Verdict};
+use crate::model::text::{counted, number};
+use crate::model::verdict::{Evidence, Outcome, Place, Verdict, Violations};
 use crate::model::{Trace, Writer};
+
+/// One or two may be products of empty matrices, which call nothing on the CPU either.
+const FEWEST_OPERATIONS: usize = 3;
 
 pub static ABSENT: Rule = Rule {
     id: "gpu.absent",
@@ -39,8 +43,23 @@ pub fn has_gpu_work(subject: &Subject<'_>) -> Option<Verdict> {
             let message = "the GPU tracer was on, and the profile describes no GPU: the tracer did not start, or the host has none";
             Some(none(message, "it has no plane for a device").as_warning())
         }
-        _ => None,
+        _ if gpu.has_events() => None,
+        _ => untraced_operations(subject.trace),
     }
+}
+
+fn untraced_operations(trace: &Trace) -> Option<Verdict> {
+    let untraced = Some(operations::without_launch(trace)).filter(|untraced| untraced.len() >= FEWEST_OPERATIONS)?;
+    let is_certain = trace.gpu.owes_calls && trace.strings.find(operations::CPU_SIGN).is_none();
+    let violations = Violations::of(&untraced, |&slice| {
+        let name = trace.slice_name(slice).unwrap_or_default();
+        Evidence::slice(trace, slice, format!("`{name}` ran on a GPU, and has no launch"))
+    });
+    let reading = if is_certain { "the GPU tracer lost them all" } else { "they were lost, or not traced" };
+    let count = counted(untraced.len() as u64, "operation");
+    let message = format!("at least {count} ran on a GPU, and the trace has no GPU call or kernel: {reading}");
+    let verdict = Verdict { violations, ..Verdict::fail(message) };
+    Some(if is_certain { verdict } else { verdict.as_warning() })
 }
 
 pub static ZERO_COUNTERS: Rule = Rule {

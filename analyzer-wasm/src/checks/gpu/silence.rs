@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::when;
+use super::{operations, when};
 use crate::model::gpu::{Fate, LaunchKind};
 use crate::model::rule::{FaultKind, Rule};
 use crate::model::text::{counted, number};
@@ -38,17 +38,42 @@ pub fn went_silent(trace: &Trace) -> Option<Verdict> {
         later.retain(|&slice| launching.contains(&slices.label(slice)));
     }
     if later.len() < TELLING_COUNT {
-        return Some(Verdict::pass(gpu.launches.len() as u64));
+        return Some(gap(trace).unwrap_or(Verdict::pass(gpu.launches.len() as u64)));
     }
     let message = format!(
         "the last GPU call is {}, and {} of kinds that launched work follow it: GPU tracing stopped, or was turned off",
         when(trace, last_call, last_call),
         counted(later.len() as u64, "operation")
     );
-    let violations = Violations::of(&later, |&slice| {
+    Some(at_operations(trace, &later, message))
+}
+
+/// CUPTI records the flush with which a program pauses it.
+fn gap(trace: &Trace) -> Option<Verdict> {
+    if !trace.gpu.owes_calls || trace.strings.find("Buffer Flush").is_some() {
+        return None;
+    }
+    let start = |slice: &SliceId| trace.slices.start(*slice);
+    let mut silent = Some(operations::without_launch(trace)).filter(|silent| silent.len() >= TELLING_COUNT)?;
+    let mut launches: Vec<_> = trace.gpu.launches.iter().map(|launch| start(&launch.slice)).collect();
+    silent.sort_by_key(start);
+    launches.sort_unstable();
+    let launches_before = |slice: &SliceId| launches.partition_point(|&launch| launch < start(slice));
+    let run =
+        silent.chunk_by(|a, b| launches_before(a) == launches_before(b)).find(|run| run.len() >= TELLING_COUNT)?;
+    let message = format!(
+        "{} in a row ran on a GPU and have no launch, {}: GPU tracing stopped for a while, or their matrices were empty",
+        counted(run.len() as u64, "operation"),
+        when(trace, start(run.first()?), start(run.last()?))
+    );
+    Some(at_operations(trace, run, message))
+}
+
+fn at_operations(trace: &Trace, operations: &[SliceId], message: String) -> Verdict {
+    let violations = Violations::of(operations, |&slice| {
         Evidence::slice(trace, slice, format!("`{}` has no launch", trace.slice_name(slice).unwrap_or_default()))
     });
-    Some(Verdict { violations, examined: gpu.launches.len() as u64, ..Verdict::fail(message) }.as_warning())
+    Verdict { violations, examined: trace.gpu.launches.len() as u64, ..Verdict::fail(message) }.as_warning()
 }
 
 /// CUDA's tracer records copies with kernels. ROCm does small copies on the host, and XLA's calls have other names.

@@ -13,7 +13,7 @@ const LEAST_SLACK: Ns = Ns::from_millis(1);
 /// From the first to the last thing that the host did. Profilers close the Python calls that are open at
 /// their stop with a time after it, so an end past the window does not count.
 pub fn host_activity(trace: &Trace) -> Option<Interval> {
-    let closing = trace.recording.window.map_or(Ns::MAX, |window| window.end);
+    let closing = trace.recording.window.map(|window| window.end).or(trace.recording.stop_called).unwrap_or(Ns::MAX);
     let mut is_device = vec![false; trace.tracks.len()];
     trace.gpu.ops.iter().for_each(|op| is_device[trace.slices.track(op.slice).index()] = true);
     trace.label_roles.echo_tracks.iter().for_each(|track| is_device[track.index()] = true);

@@ -165,7 +165,10 @@ fn compare<'a>(test: &Test, sides: [(Writer, &[Member<'a>]); 2]) -> Option<Verdi
     }
     let side = |(writer, members): (Writer, &[Member<'a>])| {
         let is_involved = |member: &&Member<'a>| member.1.parts.keys().any(|part| disputed.contains(&part.1));
-        let mut files: Vec<_> = members.iter().filter(is_involved).map(|member| member.0.file).collect();
+        // JAX can write its export under two names.
+        let mut seen = BTreeSet::new();
+        let is_new = |member: &&Member<'a>| writer != Writer::Chrome || seen.insert(member.1);
+        let mut files: Vec<_> = members.iter().filter(is_involved).filter(is_new).map(|member| member.0.file).collect();
         files.extend(files.is_empty().then_some(members[0].0.file));
         Side { files, view: view(writer) }
     };

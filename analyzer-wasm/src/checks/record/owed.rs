@@ -155,7 +155,9 @@ fn of_ranks(owed: &Owed, test: &Test, record: &Record, owing: &[u32], deaths: &D
     let surplus: Vec<u32> = left.keys().copied().filter(is_surplus).collect();
     let lack = |rank: &u32| {
         let glob = owed.glob.replace(RANK, &rank.to_string());
-        if record.launch.is_some() {
+        if test.outputs.iter().any(|file| file.name == glob) {
+            format!("`{glob}` is empty")
+        } else if record.launch.is_some() {
             format!("rank {rank} left no `{glob}`")
         } else {
             format!("no file matches `{glob}`")

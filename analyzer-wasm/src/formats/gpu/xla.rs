@@ -74,6 +74,14 @@ pub fn fill(trace: &mut Trace, facts: &[(SliceId, Facts)]) -> Vec<Described> {
     collectives
 }
 
+/// The Python tracer records the call that stops JAX's profiler: `$profiler.py:271 stop_trace`.
+pub fn find_stop(trace: &mut Trace) {
+    let is_stop = |_: &str, name: &str| name.starts_with("$profiler.py:") && name.ends_with(" stop_trace");
+    let mut known = PerLabel::default();
+    let stops = trace.slices.times().filter(|&(slice, ..)| known.get(trace, slice, is_stop));
+    trace.recording.stop_called = stops.map(|(_, start, _)| start).max();
+}
+
 /// Whether a device's line only repeats its work, by step or by scope.
 fn is_derived(line: &str) -> bool {
     ["Steps", "XLA Modules", "XLA Ops", "Source", "Launch Stats"].iter().any(|start| line.starts_with(start))

@@ -48,6 +48,7 @@ fn lost_launches_are_put_down_to_their_limit() {
 fn what_has_two_readings_warns_and_names_both() {
     for (name, rule, words) in [
         ("jax-stopped-early.xplane.pb", "gpu.lost-kernels", "still queued when the profiler stopped, or was lost"),
+        ("jax-stopped-early.trace.json", "gpu.lost-kernels", "still queued when the profiler stopped, or was lost"),
         ("torch-cpu-only.json", "gpu.lost-kernels", "24 launches and no kernel: kernels were not traced, or all"),
         ("jax-tracer-taken.xplane.pb", "gpu.absent", "the tracer did not start, or the host has none"),
     ] {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tracevet_analyzer::model::report::Report;
 
-use super::{call, fixture, kernel, kineto, launch};
+use super::{call, event, fixture, kernel, kineto, kineto_with, launch};
 use crate::support::{check, complaints, find};
 
 /// The real training run, without the events of `categories` in a part of its time, given in thirds.
@@ -34,7 +34,43 @@ fn health(trace: &[u8]) -> Report {
 #[test]
 fn gpu_tracing_that_stops_early_warns_and_a_pause_does_not() {
     assert_eq!(complaints(&health(&without(&ALL, 1..3))), (vec![], vec!["gpu.went-silent"]));
-    assert_eq!(complaints(&health(&without(&ALL, 1..2))), (vec![], vec![]));
+    assert_eq!(complaints(&health(&fixture("torch-paused.json"))), (vec![], vec![]));
+}
+
+#[test]
+fn a_gap_in_gpu_tracing_warns_unless_a_flush_shows_a_pause() {
+    let mut gapped: Value = serde_json::from_slice(&without(&ALL, 1..2)).unwrap();
+    let report = health(&serde_json::to_vec(&gapped).unwrap());
+    assert_eq!(complaints(&report), (vec![], vec!["gpu.went-silent"]));
+    assert!(find(&report, "gpu.went-silent").message.contains("operations in a row ran on a GPU and have no launch"));
+    let flush =
+        super::with(event("overhead", "Buffer Flush", 0..1, json!({})), json!({"ts": gapped["traceEvents"][0]["ts"]}));
+    gapped["traceEvents"].as_array_mut().unwrap().push(flush);
+    assert_eq!(complaints(&health(&serde_json::to_vec(&gapped).unwrap())), (vec![], vec![]));
+}
+
+#[test]
+fn operations_that_ran_on_a_gpu_owe_gpu_events() {
+    let real = fixture("torch-toggled-off.json");
+    assert_eq!(complaints(&health(&real)), (vec!["gpu.absent"], vec![]));
+    assert_eq!(complaints(&health(&real[..real.len() / 2])), (vec!["file.truncated"], vec![]));
+
+    let thrice = |names: &[&str], header: Value| {
+        let nested = |at: u64| {
+            (0..).zip(names).map(move |(depth, name)| event("cpu_op", name, at + depth..at + 9 - depth, json!({})))
+        };
+        health(&kineto_with(header, &[10, 20, 30].into_iter().flat_map(nested).collect::<Vec<_>>()))
+    };
+    let cupti = || json!({"cupti_version": 26});
+    assert_eq!(complaints(&thrice(&["aten::cudnn_convolution", "aten::empty"], cupti())), (vec!["gpu.absent"], vec![]));
+    assert_eq!(complaints(&thrice(&["aten::mm"], json!({}))), (vec![], vec!["gpu.absent"]));
+    for (names, header) in [
+        (&["aten::mm", "aten::resolve_conj"][..], cupti()),
+        (&["PythonDispatchMode", "aten::mm"], cupti()),
+        (&["aten::mm"], json!({"deviceProperties": []})),
+    ] {
+        assert_eq!(complaints(&thrice(names, header)), (vec![], vec![]), "{names:?}");
+    }
 }
 
 #[test]
@@ -62,7 +98,8 @@ fn a_rank_without_gpu_events_warns_even_in_a_folder_of_its_own() {
         let info = json!({"distributedInfo": {"rank": rank, "world_size": 3}});
         serde_json::to_vec(&super::with(serde_json::from_slice(&trace).unwrap(), info)).unwrap()
     };
-    let (whole, bare) = (of_rank(without(&[], 0..0), 0), of_rank(without(&ALL, 0..3), 1));
+    let adding = kineto(&[event("cpu_op", "aten::add", 0..9, json!({}))]);
+    let (whole, bare) = (of_rank(without(&[], 0..0), 0), of_rank(adding, 1));
     let report = check(&[("job/rank0/trace.json", &whole), ("job/rank1/trace.json", &bare)], "");
     assert_eq!((report.tests.len(), complaints(&report)), (1, (vec![], vec!["ranks.missing", "gpu.absent"])));
     assert!(find(&report, "gpu.absent").message.starts_with("rank 1 left no GPU event"));

@@ -43,6 +43,8 @@ impl Header {
             matches!(key, "deviceProperties" | "baseTimeNanoseconds" | "distributedInfo" | "computeProperties");
         match (key, json.peek()?) {
             ("baseTimeNanoseconds", _) => self.base_time = number(json)?.map(Ns),
+            // PyTorch asks CUPTI for calls even in a recording of the CPU alone.
+            ("cupti_version", _) => trace.gpu.owes_calls = number(json)?.is_some_and(|version: u32| version > 0),
             ("host_name", Kind::String) => self.host = Some(json.interned(&mut trace.strings)?),
             ("distributedInfo", Kind::Object) => json.for_each_key(|json, key| self.read_ranks(key, json, trace))?,
             ("deviceProperties", Kind::Array) => in_each(json, "name", |json| {

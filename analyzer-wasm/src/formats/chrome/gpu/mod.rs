@@ -26,6 +26,7 @@ pub fn fill(trace: &mut Trace, gathered: Gatherer, header: &Header, placed: &Pla
         let stats = |(slice, facts, rare): (_, &arguments::Facts, &arguments::Rare)| {
             (slice, xla::Facts { key: facts.key, step: rare.step })
         };
+        xla::find_stop(trace);
         xla::fill(trace, &facts.iter().map(stats).collect::<Vec<_>>())
     } else {
         rocprof::fill(trace);
