@@ -31,6 +31,9 @@ crate::io::wire::field_numbers! {
         DICT_ENTRIES = 11, ARRAY_VALUES = 12, STRING_IID = 17,
     }
     nested_value { DICT_KEYS = 2, DICT_VALUES = 3, ARRAY_VALUES = 4, INT = 5, DOUBLE = 6, BOOL = 7, STRING = 8 }
+    ftrace_bundle { EVENT = 2 }
+    print { BUF = 2 }
+    sched_switch { PREV_COMM = 1, PREV_PID = 2, PREV_STATE = 4, NEXT_COMM = 5, NEXT_PID = 6, NEXT_PRIO = 7 }
     ftrace_event {
         TIMESTAMP = 1, PID = 2, PRINT = 3, SCHED_SWITCH = 4, CPU_FREQUENCY = 11, CPU_IDLE = 13,
     }

@@ -5,7 +5,7 @@ use prost::Message;
 
 use super::clocks::{BOOTTIME, MONOTONIC_RAW, SEQUENCE_CLOCKS, Time};
 use super::decoder::{Decoder, Undecoded};
-use super::fields::ftrace_event;
+use super::fields::{ftrace_bundle, ftrace_event, print, sched_switch};
 use super::messages::{Clock, ClockSnapshot, parse};
 use super::pending::{PendingId, Waiting};
 use super::sched::Switch;
@@ -24,12 +24,11 @@ const START_OF_TRACE: i32 = 1;
 /// `FtraceEvent.sched_waking`, under which its compact form is counted too.
 const SCHED_WAKING: u64 = 20;
 
+/// Its events are too many to copy, and are walked in place.
 #[derive(Clone, PartialEq, Message)]
 struct Bundle {
     #[prost(uint32, optional, tag = "1")]
     cpu: Option<u32>,
-    #[prost(bytes = "vec", repeated, tag = "2")]
-    events: Vec<Vec<u8>>,
     #[prost(bool, tag = "3")]
     has_lost_events: bool,
     #[prost(message, optional, tag = "4")]
@@ -68,26 +67,41 @@ struct CompactSched {
     waking_times: Vec<u64>,
 }
 
-#[derive(Clone, PartialEq, Message)]
-struct SchedSwitch {
-    #[prost(bytes = "vec", tag = "1")]
-    previous_name: Vec<u8>,
-    #[prost(int32, tag = "2")]
+#[derive(Default)]
+struct SchedSwitch<'a> {
+    previous_name: &'a [u8],
     previous_tid: i32,
-    #[prost(int64, tag = "4")]
     previous_state: i64,
-    #[prost(bytes = "vec", tag = "5")]
-    next_name: Vec<u8>,
-    #[prost(int32, tag = "6")]
+    next_name: &'a [u8],
     next_tid: i32,
-    #[prost(int32, tag = "7")]
     next_priority: i32,
 }
 
-#[derive(Clone, PartialEq, Message)]
-struct Print {
-    #[prost(bytes = "vec", tag = "2")]
-    text: Vec<u8>,
+impl<'a> SchedSwitch<'a> {
+    fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let (mut switch, mut fields) = (Self::default(), Fields(bytes));
+        while let Some(field) = fields.next_field()? {
+            match field {
+                (sched_switch::PREV_COMM, Value::Bytes(name)) => switch.previous_name = name,
+                (sched_switch::PREV_PID, Value::Varint(tid)) => switch.previous_tid = tid as i32,
+                (sched_switch::PREV_STATE, Value::Varint(state)) => switch.previous_state = state as i64,
+                (sched_switch::NEXT_COMM, Value::Bytes(name)) => switch.next_name = name,
+                (sched_switch::NEXT_PID, Value::Varint(tid)) => switch.next_tid = tid as i32,
+                (sched_switch::NEXT_PRIO, Value::Varint(priority)) => switch.next_priority = priority as i32,
+                _ => {}
+            }
+        }
+        Ok(switch)
+    }
+}
+
+/// Each value of the field `number`, up to any damage.
+fn values(message: &[u8], number: u64) -> impl Iterator<Item = Result<&[u8], Malformed>> {
+    let mut fields = Fields(message);
+    std::iter::from_fn(move || fields.next_field().transpose()).filter_map(move |field| match field {
+        Ok((own, Value::Bytes(bytes))) if own == number => Some(Ok(bytes)),
+        other => other.err().map(Err),
+    })
 }
 
 /// Of `cpu_frequency` and `cpu_idle`.
@@ -131,9 +145,11 @@ pub struct Ftrace {
 
 /// For recognition, as a trace that no tracing service wrote may begin with a bare bundle.
 pub fn is_ftrace_bundle(bytes: &[u8]) -> bool {
-    let has_time =
-        |event: &Vec<u8>| matches!(Fields(event).next_field(), Ok(Some((ftrace_event::TIMESTAMP, Value::Varint(_)))));
-    parse(bytes).is_ok_and(|bundle: Bundle| bundle.cpu.is_some() && bundle.events.first().is_some_and(has_time))
+    let has_time = |event| matches!(Fields(event).next_field(), Ok(Some((ftrace_event::TIMESTAMP, Value::Varint(_)))));
+    parse(bytes).is_ok_and(|bundle: Bundle| {
+        bundle.cpu.is_some()
+            && values(bytes, ftrace_bundle::EVENT).next().is_some_and(|event| event.is_ok_and(has_time))
+    })
 }
 
 impl Decoder {
@@ -155,7 +171,7 @@ impl Decoder {
         if let Some(compact) = &bundle.compact {
             self.compact_switches(compact, cpu, clock, origin)?;
         }
-        bundle.events.iter().try_for_each(|event| self.ftrace_event(event, cpu, clock, origin))
+        values(bytes, ftrace_bundle::EVENT).try_for_each(|event| self.ftrace_event(event?, cpu, clock, origin))
     }
 
     /// Before every processor's events are whole, a slice may have lost its end with those of another processor.
@@ -208,15 +224,16 @@ impl Decoder {
         };
         match field {
             ftrace_event::PRINT => {
-                if self.marker(&String::from_utf8_lossy(&parse::<Print>(payload)?.text), tid, time, origin).is_none() {
+                let text = values(payload, print::BUF).try_fold(&[][..], |_, text| text)?;
+                if self.marker(text, tid, time, origin).is_none() {
                     self.skip_undecoded(Undecoded::Ftrace { field }, origin);
                 }
             }
             ftrace_event::SCHED_SWITCH => {
-                let switch: SchedSwitch = parse(payload)?;
-                let previous = Some(self.scheduled_thread(switch.previous_tid, &switch.previous_name));
+                let switch = SchedSwitch::parse(payload)?;
+                let previous = Some(self.scheduled_thread(switch.previous_tid, switch.previous_name));
                 let (next, previous_state) =
-                    (self.scheduled_thread(switch.next_tid, &switch.next_name), switch.previous_state);
+                    (self.scheduled_thread(switch.next_tid, switch.next_name), switch.previous_state);
                 self.add_switch(
                     Switch { previous, previous_state, ..self.switch_to(next, switch.next_priority, cpu) },
                     time,

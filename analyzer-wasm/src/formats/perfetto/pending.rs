@@ -121,6 +121,8 @@ pub struct PendingTracks {
     /// Of the packet in hand.
     machine: u32,
     by_key: HashMap<(u32, Key), PendingId>,
+    /// By machine and tid, which hash far sooner than a [`Key`].
+    system_threads: HashMap<(u32, i64), PendingId>,
     /// Tracks used lately, by the low bits of their uuids.
     recent: [Option<(u64, PendingId)>; RECENT],
 }
@@ -186,7 +188,9 @@ impl PendingTracks {
 
     /// The thread that ftrace knows as `tid`, which is of the process `pid` if that is given.
     pub fn system_thread(&mut self, pid: Option<i32>, tid: i64) -> PendingId {
-        let id = self.thread(None, tid);
+        let known = self.system_threads.get(&(self.machine, tid)).copied();
+        let id = known.unwrap_or_else(|| self.thread(None, tid));
+        self.system_threads.extend(known.is_none().then_some(((self.machine, tid), id)));
         if let Some(declaration) = self[id].declaration.as_mut().filter(|_| pid.is_some()) {
             declaration.kind = Kind::Thread { pid, tid };
         }

@@ -1,5 +1,7 @@
 //! The table `sched`: which thread ran on each processor, from one context switch to the next.
 
+use hashbrown::HashMap;
+
 use super::pending::PendingId;
 use super::tracks::Built;
 use crate::model::{Cell, Ns, Row, Strings, ThreadId, Trace};
@@ -30,17 +32,17 @@ struct Turn {
 
 pub fn add_table(trace: &mut Trace, mut switches: Vec<Switch>, built: &Built) {
     switches.retain(|switch| switch.ts >= Ns::ZERO);
-    switches.sort_by_key(|switch| (switch.machine, switch.cpu, switch.ts));
-    let turn = |(index, &Switch { ts, machine, cpu, next, priority, .. }): (usize, &Switch)| {
+    switches.sort_by_key(|switch| (switch.ts, switch.machine, switch.cpu));
+    let (mut turns, mut running) = (Vec::<Turn>::with_capacity(switches.len()), HashMap::new());
+    for Switch { ts, machine, cpu, previous, previous_state, next, priority } in switches {
         // A switch from another thread shows that some were lost between the two.
-        let ends_it = |later: &&Switch| {
-            (later.machine, later.cpu) == (machine, cpu) && later.previous.is_none_or(|it| it == next)
-        };
-        let end = switches.get(index + 1).filter(ends_it).map(|later| (later.ts, later.previous_state));
-        Turn { ts, end, cpu, thread: built.thread(next), priority }
-    };
-    let mut turns: Vec<_> = switches.iter().enumerate().map(turn).collect();
-    turns.sort_by_key(|turn| turn.ts);
+        if let Some((row, thread)) = running.insert((machine, cpu), (turns.len(), next))
+            && previous.is_none_or(|previous| previous == thread)
+        {
+            turns[row].end = Some((ts, previous_state));
+        }
+        turns.push(Turn { ts, end: None, cpu, thread: built.thread(next), priority });
+    }
     trace.events_in_tables += turns.len() as u64;
     trace.tables.push(Box::new(turns));
 }
