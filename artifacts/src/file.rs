@@ -155,6 +155,12 @@ impl File {
         Ok(if self.is_text { Box::new(text::reader(content)) } else { content })
     }
 
+    /// The content from `offset` on, if what comes before need not be read: it is neither packed nor checked.
+    pub fn open_at(&self, offset: u64) -> Option<Box<dyn Read + Send>> {
+        let data = self.plain_data().ok()?.filter(|data| offset <= data.size() && !self.declared.is_checkable())?;
+        Some(Box::new(SourceReader::new(data, offset).ok()?))
+    }
+
     /// [`Self::open`] unpacks both layers, which other readers do not.
     pub fn is_gzipped_twice(&self) -> bool {
         let Ok((Some(Compression::Gzip), raw)) = self.open_with_compression() else { return false };

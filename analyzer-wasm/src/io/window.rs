@@ -45,6 +45,11 @@ impl<'a> Window<'a> {
         Self { buffer: bytes.into(), end: bytes.len(), base: offset, exhausted: true, ..Self::new(io::empty()) }
     }
 
+    /// For a stream that begins at `offset` in its file.
+    pub fn beginning_at(self, offset: u64) -> Self {
+        Self { base: offset, ..self }
+    }
+
     /// A file that cannot be opened reads as empty, with the error in [`Self::take_error`].
     pub fn open(file: &File) -> Self {
         match file.open() {

@@ -14,6 +14,7 @@ pub const END_OF_FILE: u64 = u64::MAX;
 /// A tag and a value or length.
 const MAX_HEADER_BYTES: usize = 20;
 const USUAL_FIELD_BYTES: usize = 4096;
+const WORTH_A_SEEK: u64 = 1 << 20;
 
 /// Why the rest of the file cannot be read.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +40,7 @@ pub enum Field {
 }
 
 pub struct Stream {
+    file: File,
     window: Window<'static>,
     /// Of the last field's tag.
     pub field_offset: u64,
@@ -46,7 +48,7 @@ pub struct Stream {
 
 impl Stream {
     pub fn open(file: &File) -> Self {
-        Self { window: Window::open(file), field_offset: 0 }
+        Self { file: file.clone(), window: Window::open(file), field_offset: 0 }
     }
 
     /// The next field of the message that ends at `end`.
@@ -123,6 +125,11 @@ impl Stream {
     }
 
     pub fn skip_to(&mut self, end: u64) -> Result<(), Stop> {
+        if end - self.window.offset() > WORTH_A_SEEK
+            && let Some(rest) = self.file.open_at(end)
+        {
+            self.window = Window::new(rest).beginning_at(end);
+        }
         if self.window.skip(end - self.window.offset()) { Ok(()) } else { Err(Stop::Cut) }
     }
 
