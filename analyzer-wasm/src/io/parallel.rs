@@ -2,6 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::model::builder::WORTH_THREADS;
+
 /// How many bytes of input are worked on at once, unless one item is larger.
 const BYTES_IN_FLIGHT: u64 = 1 << 30;
 
@@ -28,4 +30,9 @@ pub fn map_within_memory<T: Sync, R: Send>(
         }
     }
     results
+}
+
+/// Does two jobs, side by side if they deal with enough `events`.
+pub fn both<A: Send, B: Send>(events: usize, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    if events < WORTH_THREADS { (a(), b()) } else { rayon::join(a, b) }
 }

@@ -1,6 +1,8 @@
 //! Work on a GPU or another accelerator, and the host calls that launched it.
 
-use super::{Ns, ProcessId, Role, SliceId};
+use super::{Ns, ProcessId, Role, SliceId, row_id};
+
+row_id!(QueueId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum OpKind {
@@ -37,18 +39,24 @@ pub enum Source {
     Lost,
 }
 
+/// Where work runs in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Queue {
+    /// The host process that it belongs to; `None` in a format whose files hold one.
+    pub process: Option<ProcessId>,
+    /// As the writer numbers them; rocprofv3's agent for ROCm's tools.
+    pub device: Option<i64>,
+    /// The hardware's queue, where the writer gives no stream.
+    pub stream: Option<i64>,
+}
+
 /// A kernel, copy or memset, as it ran on its device.
 #[derive(Clone, Copy, Debug)]
 pub struct GpuOp {
     pub slice: SliceId,
     pub kind: OpKind,
-    /// As the writer numbers them; rocprofv3's agent for ROCm's tools.
-    pub device: Option<i64>,
-    /// The queue, where the writer gives no stream.
-    pub stream: Option<i64>,
+    pub queue: QueueId,
     pub source: Source,
-    /// The host process that it belongs to; `None` in a format whose files hold one.
-    pub process: Option<ProcessId>,
 }
 
 impl GpuOp {
@@ -89,7 +97,7 @@ pub struct Launch {
     pub ops: u32,
     /// The graph that it launched, where the writer says.
     pub graph: Option<u32>,
-    /// As in [`GpuOp::process`].
+    /// As in [`Queue::process`].
     pub process: Option<ProcessId>,
 }
 
@@ -156,9 +164,10 @@ pub struct Skip {
     pub count: u64,
 }
 
-/// Each list is in the order of its slices' ids.
+/// Each list of slices is in the order of their ids.
 #[derive(Default)]
 pub struct Gpu {
+    pub queues: Vec<Queue>,
     pub ops: Vec<GpuOp>,
     pub launches: Vec<Launch>,
     /// How many calls of a GPU's runtime there are, launches among them.
@@ -181,16 +190,31 @@ impl Gpu {
         self.calls > 0 || !self.ops.is_empty()
     }
 
-    pub fn op(&self, slice: SliceId) -> Option<&GpuOp> {
-        Some(&self.ops[self.ops.binary_search_by_key(&slice, |op| op.slice).ok()?])
+    pub fn queue(&self, op: &GpuOp) -> Queue {
+        self.queues[op.queue.index()]
     }
 
+    #[inline]
+    pub fn op(&self, slice: SliceId) -> Option<&GpuOp> {
+        find(&self.ops, slice, |op| op.slice)
+    }
+
+    #[inline]
     pub fn launch(&self, slice: SliceId) -> Option<&Launch> {
-        Some(&self.launches[self.launches.binary_search_by_key(&slice, |launch| launch.slice).ok()?])
+        find(&self.launches, slice, |launch| launch.slice)
     }
 
     /// Reads every operation, so it is for one launch and not for a loop over all.
     pub fn ops_of(&self, launch: SliceId) -> impl Iterator<Item = &GpuOp> {
         self.ops.iter().filter(move |op| op.launch() == Some(launch))
     }
+}
+
+/// Ids rise by at least one from row to row, so the first and the last leave few rows to search, and often none.
+#[inline]
+fn find<T>(rows: &[T], slice: SliceId, id: impl Fn(&T) -> SliceId) -> Option<&T> {
+    let after_first = slice.index().checked_sub(id(rows.first()?).index())?;
+    let before_last = id(rows.last()?).index().checked_sub(slice.index())?;
+    let rows = rows.get((rows.len() - 1).saturating_sub(before_last)..rows.len().min(after_first + 1))?;
+    rows.get(rows.binary_search_by_key(&slice, id).ok()?)
 }

@@ -256,8 +256,8 @@ static DEFINITIONS: &[Definition] = &[
         columns: &[
             ("slice_id", |trace, row| Cell::Int(row.of(&trace.gpu.ops).slice.0.into())),
             ("kind", |trace, row| Cell::Text(row.of(&trace.gpu.ops).kind.as_str())),
-            ("device", |trace, row| int(row.of(&trace.gpu.ops).device)),
-            ("stream", |trace, row| int(row.of(&trace.gpu.ops).stream)),
+            ("device", |trace, row| int(trace.gpu.queue(row.of(&trace.gpu.ops)).device)),
+            ("stream", |trace, row| int(trace.gpu.queue(row.of(&trace.gpu.ops)).stream)),
             ("launch_slice_id", |trace, row| int(row.of(&trace.gpu.ops).launch().map(|launch| launch.0))),
         ],
     },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::formats::gpu;
 use crate::model::collective::Collective;
-use crate::model::gpu::{GpuOp, Launch, Source};
+use crate::model::gpu::{GpuOp, Launch, Queue, QueueId, Source};
 use crate::model::{
     ArgValue, CallsiteId, Clock, CounterValue, Flow, Frame, Label, LabelId, NewSlice, Ns, Owner, Process, ProcessId,
     SliceId, StackSample, Step, StrId, Strings, Thread, ThreadId, Trace,
@@ -168,10 +168,13 @@ fn add_slice_facts(whole: &mut Trace, new: &Renumbering<'_>) {
     }
     whole.flows.extend(part.flows.iter().map(|flow| Flow { from: new.slice(flow.from), to: new.slice(flow.to) }));
     whole.steps.extend(part.steps.iter().map(|step| Step { slice: new.slice(step.slice), ..*step }));
+    let first_queue = whole.gpu.queues.len() as u32;
+    let renumbered = |queue: &Queue| Queue { process: queue.process.map(|process| new.process(process)), ..*queue };
+    whole.gpu.queues.extend(part.gpu.queues.iter().map(renumbered));
     whole.gpu.ops.extend(part.gpu.ops.iter().map(|op| GpuOp {
         slice: new.slice(op.slice),
         source: op.launch().map_or(op.source, |launch| Source::Launch(new.slice(launch))),
-        process: op.process.map(|process| new.process(process)),
+        queue: QueueId(first_queue + op.queue.0),
         ..*op
     }));
     whole.gpu.launches.extend(part.gpu.launches.iter().map(|launch| Launch {

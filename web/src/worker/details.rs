@@ -63,8 +63,7 @@ pub fn describe(board: &Board, timeline: &Timeline, id: SliceId, has_quick_argum
 fn of_op(timeline: &Timeline, op: &GpuOp) -> GpuDetail {
     let trace = timeline.trace();
     let order = |op: &GpuOp| (trace.slices.start(op.slice), op.slice);
-    let queue = |op: &GpuOp| (op.process, op.device, op.stream);
-    let earlier = trace.gpu.ops.iter().filter(|other| queue(other) == queue(op) && order(other) < order(op));
+    let earlier = trace.gpu.ops.iter().filter(|other| other.queue == op.queue && order(other) < order(op));
     let since = |time: Ns| (trace.slices.start(op.slice) - time).max(Ns::ZERO);
     let remark = match op.source {
         Source::Launch(_) => None,

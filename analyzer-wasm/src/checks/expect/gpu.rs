@@ -72,7 +72,10 @@ impl Device {
     fn group(trace: &Trace, slices: impl IntoIterator<Item = SliceId>) -> BTreeMap<Self, Vec<SliceId>> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for slice in slices {
-            let device = Self { rank: rank_of(trace, slice), number: trace.gpu.op(slice).and_then(|op| op.device) };
+            let device = Self {
+                rank: rank_of(trace, slice),
+                number: trace.gpu.op(slice).and_then(|op| trace.gpu.queue(op).device),
+            };
             groups.entry(device).or_default().push(slice);
         }
         groups

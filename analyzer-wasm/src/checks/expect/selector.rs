@@ -282,7 +282,7 @@ impl Selector {
 
 /// Work on a device has the rank of the process that launched it.
 pub fn rank_of(trace: &Trace, slice: SliceId) -> Option<u32> {
-    let launcher = trace.gpu.op(slice).and_then(|op| op.process);
+    let launcher = trace.gpu.op(slice).and_then(|op| trace.gpu.queue(op).process);
     let mut processes = launcher.into_iter().chain(trace.process_of(trace.slices.track(slice)));
     processes.find_map(|process| trace.processes[process.index()].rank)
 }

@@ -74,8 +74,9 @@ fn strangers(
     identities: &HashMap<SliceId, Identity>,
     fullest: &HashMap<Identity, u32>,
 ) -> HashSet<SliceId> {
+    let has_guesses = fullest.keys().any(|identity| matches!(identity, Identity::PlaceInStep(_)));
     let guessed = || {
-        trace.gpu.ops.iter().take_while(|_| !identities.is_empty()).filter_map(|op| {
+        trace.gpu.ops.iter().take_while(|_| has_guesses).filter_map(|op| {
             let launch = op.launch()?;
             let identity = *identities.get(&launch).filter(|identity| matches!(identity, Identity::PlaceInStep(_)))?;
             Some((launch, (identity, trace.slices.label(op.slice))))

@@ -17,6 +17,7 @@ use super::Verdicts;
 use super::expect::Subject;
 use super::schedule::{self, Scheduled, Work};
 use crate::formats::gpu::kineto;
+use crate::io::parallel::both;
 use crate::model::rule::Rule;
 use crate::model::rule::common::{DAMAGED, TRUNCATED};
 use crate::model::text::{duration, number};
@@ -42,11 +43,12 @@ pub fn check(subject: &Subject<'_>) -> Verdicts {
     let gpu = &subject.trace.gpu;
     if !gpu.ops.is_empty() || !gpu.launches.is_empty() {
         let whole = Whole::of(subject);
-        let judged = [
-            (&lost_kernels::LOST_KERNELS, lost_kernels::check(whole.trace(), subject.test)),
-            (&lost_launches::LOST_LAUNCHES, lost_launches::check(whole.trace())),
-            (&CLOCK, clock::check(whole.trace(), clock::DEFAULT_TOLERANCE)),
-        ];
+        let (trace, test) = (whole.trace(), subject.test);
+        let losses = || (lost_kernels::check(trace, test), lost_launches::check(trace));
+        let ((kernels, launches), times) =
+            both(gpu.ops.len(), losses, || clock::check(trace, clock::DEFAULT_TOLERANCE));
+        let judged =
+            [(&lost_kernels::LOST_KERNELS, kernels), (&lost_launches::LOST_LAUNCHES, launches), (&CLOCK, times)];
         verdicts.extend(judged.map(|(rule, verdict)| (rule, whole.place(verdict))));
         if let Some((_, verdict)) = verdicts.last_mut().filter(|(_, verdict)| verdict.outcome.is_failure())
             && let Some(tolerant) = with_users_tolerance(subject)

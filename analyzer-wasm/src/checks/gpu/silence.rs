@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use super::{operations, when};
-use crate::model::gpu::{Fate, LaunchKind};
+use crate::model::gpu::{Fate, LaunchKind, Source};
 use crate::model::rule::{FaultKind, Rule};
 use crate::model::text::{counted, number};
 use crate::model::verdict::{Evidence, Verdict, Violations};
@@ -50,7 +50,9 @@ pub fn went_silent(trace: &Trace) -> Option<Verdict> {
 
 /// CUPTI records the flush with which a program pauses it.
 fn gap(trace: &Trace) -> Option<Verdict> {
-    if !trace.gpu.owes_calls || trace.strings.find("Buffer Flush").is_some() {
+    // Kernels that lost only their launches have a rule of their own.
+    let has_orphans = || trace.gpu.ops.iter().any(|op| matches!(op.source, Source::Lost | Source::PerhapsNotTraced));
+    if !trace.gpu.owes_calls || trace.strings.find("Buffer Flush").is_some() || has_orphans() {
         return None;
     }
     let start = |slice: &SliceId| trace.slices.start(*slice);

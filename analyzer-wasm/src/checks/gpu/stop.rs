@@ -50,14 +50,15 @@ impl Stop {
         for op in &trace.gpu.ops {
             let ran = interval(trace, op.slice);
             let launched = op.launch().map_or(Ns::MIN, |launch| trace.slices.start(launch));
-            let tail = streams.entry((op.process, op.device, op.stream)).or_insert(Tail { launched, ended: ran.end });
+            let tail = streams.entry(op.queue).or_insert(Tail { launched, ended: ran.end });
             *tail = Tail { launched: tail.launched.max(launched), ended: tail.ended.max(ran.end) };
             longest = longest.max(ran.end - ran.start);
         }
         let time = host_activity(trace).map_or(Ns::MIN, |host| host.end);
         let unseen_from = time - LEAST_SLACK.max(longest + longest);
         let mut processes = HashMap::new();
-        for ((process, ..), tail) in streams {
+        for (queue, tail) in streams {
+            let process = trace.gpu.queues[queue.index()].process;
             let earliest =
                 processes.entry(process).or_insert(Earliest { on_any_stream: Ns::MAX, on_a_busy_stream: Ns::MAX });
             earliest.on_any_stream = earliest.on_any_stream.min(tail.launched);

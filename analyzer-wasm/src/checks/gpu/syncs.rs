@@ -14,16 +14,12 @@ pub struct Syncs {
 impl Syncs {
     /// A sync does not name its device, so it proves something only in a process that runs kernels on one.
     pub fn of(trace: &Trace) -> Self {
-        let mut devices = HashMap::new();
-        for op in trace
-            .gpu
-            .ops
-            .iter()
-            .filter(|op| op.kind == OpKind::Kernel)
-            .take_while(|_| !trace.gpu.device_syncs.is_empty())
-        {
-            let (first, has_others) = devices.entry(op.process).or_insert((op.device, false));
-            *has_others |= *first != op.device;
+        let (mut runs_kernels, mut devices) = (vec![false; trace.gpu.queues.len()], HashMap::new());
+        let kernels = trace.gpu.ops.iter().take_while(|_| !trace.gpu.device_syncs.is_empty());
+        kernels.filter(|op| op.kind == OpKind::Kernel).for_each(|op| runs_kernels[op.queue.index()] = true);
+        for (queue, _) in trace.gpu.queues.iter().zip(runs_kernels).filter(|&(_, runs_kernels)| runs_kernels) {
+            let (first, has_others) = devices.entry(queue.process).or_insert((queue.device, false));
+            *has_others |= *first != queue.device;
         }
         let syncs = trace
             .gpu

@@ -186,7 +186,7 @@ fn number(trace: &Trace, collectives: &mut [Collective]) {
     let mut counts = HashMap::new();
     for one in collectives.iter_mut().filter(|one| !one.is_numbered) {
         let process = trace.process_of(trace.slices.track(one.slice));
-        let device = trace.gpu.op(one.slice).and_then(|op| op.device);
+        let device = trace.gpu.op(one.slice).and_then(|op| trace.gpu.queue(op).device);
         let count = counts.entry((process, device, one.library, one.comm, one.is_point_to_point())).or_insert(0);
         one.sequence = std::mem::replace(count, *count + 1);
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{Keys, Linker, Work};
-use crate::model::gpu::{Doubt, KernelTracing, OpKind};
+use crate::model::gpu::{Doubt, KernelTracing, OpKind, Queue};
 use crate::model::{Label, NewSlice, Ns, Owner, SliceId, Trace};
 
 pub struct Joined {
@@ -31,14 +31,8 @@ impl Joined {
         }
         for &(slice, key) in &work.gpu.keys {
             if let Some(op) = work.gpu.op(slice) {
-                linker.add_work(Work {
-                    process: None,
-                    key,
-                    slice,
-                    kind: op.kind,
-                    device: op.device,
-                    stream: op.stream,
-                });
+                let Queue { device, stream, .. } = work.gpu.queue(op);
+                linker.add_work(Work { process: None, key, slice, kind: op.kind, device, stream });
             }
         }
         let mut joined = Self { first_call: trace.slices.len(), trace, sources: Vec::new() };

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use hashbrown::HashMap;
+
 use super::rocm::Domain;
 use super::scope::{Call, Linking, Scope};
 use super::{CallKind, PerLabel};
-use crate::model::gpu::{GpuOp, OpKind, Source};
+use crate::model::gpu::{GpuOp, OpKind, Queue, QueueId, Source};
 use crate::model::{ProcessId, SliceId, Trace};
 
 /// What a writer's keys are, which decides how work that was launched before the recording is known.
@@ -36,12 +38,16 @@ pub struct Linker {
     linking: Linking,
     domains: PerLabel<Option<Domain>>,
     scopes: BTreeMap<Option<ProcessId>, Scope>,
+    queues: Vec<Queue>,
+    queue_ids: HashMap<Queue, QueueId>,
+    last_queue: QueueId,
 }
 
 impl Linker {
     pub fn new(keys: Keys) -> Self {
         let linking = Linking { keys, adds_flows: false, kinds: PerLabel::default() };
-        Self { linking, domains: PerLabel::default(), scopes: BTreeMap::new() }
+        let (domains, scopes, queues, queue_ids) = Default::default();
+        Self { linking, domains, scopes, queues, queue_ids, last_queue: QueueId(0) }
     }
 
     /// For a format that has no flows of its own.
@@ -55,7 +61,19 @@ impl Linker {
         self.scopes.entry(process).or_default()
     }
 
+    #[inline]
+    fn queue_id(&mut self, queue: Queue) -> QueueId {
+        if self.queues.get(self.last_queue.index()) != Some(&queue) {
+            self.last_queue = *self.queue_ids.entry(queue).or_insert_with(|| {
+                self.queues.push(queue);
+                QueueId(self.queues.len() as u32 - 1)
+            });
+        }
+        self.last_queue
+    }
+
     /// What the slice's name says that it does.
+    #[inline]
     pub fn kind_of(&mut self, trace: &Trace, slice: SliceId) -> Option<CallKind> {
         self.linking.kind_of(trace, slice)
     }
@@ -65,6 +83,7 @@ impl Linker {
     }
 
     /// Adds a call of a GPU's runtime, of the kind that its name tells. A key of 0 is none.
+    #[inline]
     pub fn add_call(&mut self, trace: &Trace, process: Option<ProcessId>, key: u64, slice: SliceId) {
         let kind = self.kind_of(trace, slice).unwrap_or(CallKind::Other);
         self.add_call_as(kind, process, key, slice);
@@ -82,9 +101,10 @@ impl Linker {
 
     #[inline]
     pub fn add_work(&mut self, Work { process, key, slice, kind, device, stream }: Work) {
+        let queue = self.queue_id(Queue { process, device, stream });
         let scope = self.scope(process);
         scope.keys.push((key, scope.ops.len()));
-        scope.ops.push(GpuOp { slice, kind, device, stream, source: Source::Lost, process });
+        scope.ops.push(GpuOp { slice, kind, queue, source: Source::Lost });
     }
 
     /// Says which graph the launch with `key` ran. Of a graph and those within it, the lowest id counts.
@@ -102,7 +122,10 @@ impl Linker {
         let gpu = &trace.gpu;
         let [ops, launches, syncs, skips] =
             [gpu.ops.len(), gpu.launches.len(), gpu.device_syncs.len(), gpu.skips.len()];
-        for (process, scope) in self.scopes {
+        let first_queue = gpu.queues.len() as u32;
+        trace.gpu.queues.append(&mut self.queues);
+        for (process, mut scope) in self.scopes {
+            scope.ops.iter_mut().take_while(|_| first_queue > 0).for_each(|op| op.queue.0 += first_queue);
             scope.link(process, &mut self.linking, trace);
         }
         let gpu = &mut trace.gpu;

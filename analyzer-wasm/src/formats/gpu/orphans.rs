@@ -93,7 +93,7 @@ impl Opening {
             Keys::Hashes => {
                 let mut firsts = HashMap::new();
                 for op in ops.iter().filter(|op| op.launch().is_some()) {
-                    let first = firsts.entry(op.device).or_insert(Ns::MAX);
+                    let first = firsts.entry(trace.gpu.queue(op).device).or_insert(Ns::MAX);
                     *first = trace.slices.start(op.slice).min(*first);
                 }
                 Self::FirstLinked(firsts)
@@ -107,7 +107,7 @@ impl Opening {
         match self {
             Self::Key(first) => key < *first,
             Self::Time(first) => start < *first,
-            Self::FirstLinked(firsts) => firsts.get(&op.device).is_none_or(|&first| start < first),
+            Self::FirstLinked(firsts) => firsts.get(&trace.gpu.queue(op).device).is_none_or(|&first| start < first),
         }
     }
 }

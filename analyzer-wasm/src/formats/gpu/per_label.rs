@@ -12,14 +12,19 @@ impl<T> Default for PerLabel<T> {
 
 impl<T: Copy> PerLabel<T> {
     /// `work_out` is given the slice's category and name.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, trace: &Trace, slice: SliceId, work_out: impl FnOnce(&str, &str) -> T) -> T {
-        let label = trace.slices.label(slice).index();
-        if self.0.len() <= label {
-            self.0.resize(label + 1, None);
+        match self.0.get(trace.slices.label(slice).index()) {
+            Some(&Some(known)) => known,
+            _ => self.add(trace, slice, work_out),
         }
-        *self.0[label].get_or_insert_with(|| {
-            work_out(trace.slice_category(slice).unwrap_or_default(), trace.slice_name(slice).unwrap_or_default())
-        })
+    }
+
+    #[cold]
+    fn add(&mut self, trace: &Trace, slice: SliceId, work_out: impl FnOnce(&str, &str) -> T) -> T {
+        let label = trace.slices.label(slice).index();
+        self.0.resize(self.0.len().max(label + 1), None);
+        let [category, name] = [trace.slice_category(slice), trace.slice_name(slice)].map(Option::unwrap_or_default);
+        *self.0[label].insert(work_out(category, name))
     }
 }

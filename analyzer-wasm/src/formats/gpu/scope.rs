@@ -44,6 +44,7 @@ pub struct Linking {
 }
 
 impl Linking {
+    #[inline]
     pub fn kind_of(&mut self, trace: &Trace, slice: SliceId) -> Option<CallKind> {
         self.kinds.get(trace, slice, |_, name| CallKind::of(name))
     }
@@ -130,9 +131,11 @@ impl Scope {
             let graph = self.graphs.get(&call.key).copied().filter(|_| kind == LaunchKind::Graph);
             Some(Launch { slice: call.slice, kind, fate, ops: 0, graph, process })
         });
-        let mut launches: Vec<_> = named.collect();
+        let mut launches = Vec::with_capacity(self.calls.len().min(self.ops.len()));
+        launches.extend(named);
         launches.sort_by_key(|launch| launch.slice);
-        let mut owners: Vec<_> = self.ops.iter().filter_map(GpuOp::launch).collect();
+        let mut owners = Vec::with_capacity(self.ops.len());
+        owners.extend(self.ops.iter().filter_map(GpuOp::launch));
         owners.sort();
         let (named, mut next) = (launches.len(), 0);
         for owned in owners.chunk_by(|a, b| a == b) {

@@ -49,15 +49,20 @@ pub fn fill(trace: &mut Trace, facts: &[(SliceId, Facts)]) -> Vec<Described> {
     let has_tpu =
         trace.strings.find(TPU_LAUNCH).is_some() || planes.iter().any(|(_, plane)| matches!(plane, Plane::Tpu(_)));
     let (mut linker, mut collectives) = (Linker::new(if has_tpu { Keys::Hashes } else { Keys::Counted }), Vec::new());
+    let (mut call_kinds, mut op_kinds) = (PerLabel::default(), PerLabel::default());
     for (track, plane) in planes {
         let rows = trace.track(track).rows.clone();
         let from = |row| facts.partition_point(|(slice, _)| slice.0 < row);
         let facts = if trace.track(track).is_counter { &[] } else { &facts[from(rows.start)..from(rows.end)] };
         let line = trace.thread_of(track).and_then(|thread| trace.text(thread.name)).unwrap_or_default();
         match plane {
-            Plane::Host => add_host(trace, facts, &mut linker),
-            Plane::Gpu(device) if line.starts_with("Stream #") => add_work(trace, track, device, facts, &mut linker),
-            Plane::Tpu(device) if line == TPU_PROGRAMS => add_work(trace, track, device, facts, &mut linker),
+            Plane::Host => add_host(trace, facts, &mut call_kinds, &mut linker),
+            Plane::Gpu(device) if line.starts_with("Stream #") => {
+                add_work(trace, (track, device), facts, &mut op_kinds, &mut linker)
+            }
+            Plane::Tpu(device) if line == TPU_PROGRAMS => {
+                add_work(trace, (track, device), facts, &mut op_kinds, &mut linker)
+            }
             Plane::Tpu(_) if line == TPU_OPERATIONS => collectives.extend(tpu_collectives(trace, track)),
             _ if is_derived(line) => trace.label_roles.echo_tracks.push(track),
             Plane::Gpu(_) | Plane::Tpu(_) => {}
@@ -88,28 +93,37 @@ fn is_derived(line: &str) -> bool {
         || ["TensorFlow ", "Framework "].iter().any(|start| line.starts_with(start))
 }
 
-fn add_host(trace: &mut Trace, facts: &[(SliceId, Facts)], linker: &mut Linker) {
+fn add_host(
+    trace: &mut Trace,
+    facts: &[(SliceId, Facts)],
+    kinds: &mut PerLabel<(CallKind, Option<u32>)>,
+    linker: &mut Linker,
+) {
     for &(slice, Facts { key, step }) in facts {
         trace.steps.extend(step.map(|number| Step { slice, number }));
         if key == 0 {
             continue;
         }
-        let name = trace.slice_name(slice).unwrap_or_default();
-        // On CUDA a launch is named after its work, and only other calls keep their own names.
-        let kind = linker.kind_of(trace, slice).unwrap_or_else(|| match op_kind(name) {
-            _ if name.starts_with("Memory") || name.starts_with("Host") || name == "Generic" => CallKind::Other,
-            OpKind::Kernel => CallKind::Launch(LaunchKind::Kernel),
-            OpKind::Copy => CallKind::Launch(LaunchKind::Copy),
-            OpKind::Memset => CallKind::Launch(LaunchKind::Memset),
-        });
+        let (kind, graph) = kinds.get(trace, slice, |_, name| (call_kind(name), graph_id(name)));
         linker.add_call_as(kind, None, key, slice);
-        if kind == CallKind::Launch(LaunchKind::Graph)
-            && let Some(graph) =
-                name.split_once("(CudaGraph:").and_then(|(_, id)| id.trim_end_matches(')').parse().ok())
-        {
+        if let (CallKind::Launch(LaunchKind::Graph), Some(graph)) = (kind, graph) {
             linker.set_graph(None, key, graph);
         }
     }
+}
+
+/// On CUDA a launch is named after its work, and only other calls keep their own names.
+fn call_kind(name: &str) -> CallKind {
+    CallKind::of(name).unwrap_or_else(|| match op_kind(name) {
+        _ if name.starts_with("Memory") || name.starts_with("Host") || name == "Generic" => CallKind::Other,
+        OpKind::Kernel => CallKind::Launch(LaunchKind::Kernel),
+        OpKind::Copy => CallKind::Launch(LaunchKind::Copy),
+        OpKind::Memset => CallKind::Launch(LaunchKind::Memset),
+    })
+}
+
+fn graph_id(name: &str) -> Option<u32> {
+    name.split_once("(CudaGraph:")?.1.trim_end_matches(')').parse().ok()
 }
 
 fn op_kind(name: &str) -> OpKind {
@@ -120,11 +134,17 @@ fn op_kind(name: &str) -> OpKind {
     }
 }
 
-fn add_work(trace: &Trace, track: TrackId, device: i64, facts: &[(SliceId, Facts)], linker: &mut Linker) {
+fn add_work(
+    trace: &Trace,
+    (track, device): (TrackId, i64),
+    facts: &[(SliceId, Facts)],
+    kinds: &mut PerLabel<OpKind>,
+    linker: &mut Linker,
+) {
     let (stream, mut facts) = (trace.thread_of(track).map(|thread| thread.tid), facts.iter().peekable());
     for slice in trace.slices_on(track) {
         let key = facts.next_if(|(own, _)| *own == slice).map_or(0, |(_, facts)| facts.key);
-        let kind = op_kind(trace.slice_name(slice).unwrap_or_default());
+        let kind = kinds.get(trace, slice, |_, name| op_kind(name));
         linker.add_work(Work { process: None, key, slice, kind, device: Some(device), stream });
     }
 }

@@ -2,11 +2,9 @@
 
 use super::pending::PendingId;
 use super::tracks::Built;
+use crate::io::parallel::both;
 use crate::model::builder::{FlowStep, Tag};
 use crate::model::{Flow, LabelId, Ns, SliceId, Trace};
-
-/// Fewer uses are sorted sooner than threads start.
-const WORTH_THREADS: usize = 50_000;
 
 /// What an event does with a flow id. Only legacy events `Start` or `Receive`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,9 +44,7 @@ impl Flows {
     /// Links the slices that `build`, which is told the number of tags, adds. Another core sorts the uses meanwhile.
     pub fn link(self, trace: &mut Trace, build: impl FnOnce(&mut Trace, usize) -> Built + Send) -> Built {
         let Self { mut uses, tags, steps } = self;
-        let is_large = uses.len() >= WORTH_THREADS;
-        let (build, mut sort) = (|| build(trace, tags), || uses.sort_unstable_by_key(|&(id, ..)| id));
-        let (built, ()) = if is_large { rayon::join(build, sort) } else { (build(), sort()) };
+        let (built, ()) = both(uses.len(), || build(trace, tags), || uses.sort_unstable_by_key(|&(id, ..)| id));
 
         for uses in uses.chunk_by_mut(|a, b| a.0 == b.0) {
             uses.sort_unstable_by_key(|&(_, tag, what)| (built.placed.get(tag).map(|(ts, _)| ts), tag, what));

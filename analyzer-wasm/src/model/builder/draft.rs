@@ -7,11 +7,9 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::nest::{Span, sort_parents_first};
-use super::{Tag, pair};
+use super::{Tag, WORTH_THREADS, pair};
 use crate::model::{ArgSpan, LabelId, Labels, Ns, Trace};
 
-/// Fewer events are sorted sooner than threads start.
-const WORTH_THREADS: usize = 50_000;
 /// From here a list of marks grows by less than double, since WebAssembly never gives spare room back.
 const LONG_LIST: usize = 1 << 19;
 /// 4 MiB of marks.

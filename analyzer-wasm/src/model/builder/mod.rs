@@ -22,6 +22,9 @@ use super::rule::common::CROSSED;
 use super::verdict::Evidence;
 use super::{ArgSpan, Ns, Owner, SliceId, StrId, Trace};
 
+/// Fewer events are dealt with sooner than threads start.
+pub const WORTH_THREADS: usize = 50_000;
+
 /// A decoder's own number for an event, by which [`Placed`] tells which slice the event became.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tag(NonZeroU32);

@@ -4,7 +4,11 @@ use std::io::Read;
 
 use rusqlite::Connection;
 use serde_json::json;
+use tracevet_analyzer::checker::{Artifact, Options};
+use tracevet_analyzer::formats::Detail;
 use tracevet_analyzer::model::verdict::Outcome;
+use tracevet_analyzer::sql::Session;
+use tracevet_artifacts::FileTree;
 
 use super::{failed, health};
 use crate::support::{complaints, find, query, shared};
@@ -115,13 +119,25 @@ fn with_many_ranges(id: &str) -> Vec<u8> {
     ))
 }
 
+/// Only a file on disk is read by several threads.
+fn ranges_on_disk(bytes: &[u8]) -> serde_json::Value {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let artifact =
+        Artifact::open(FileTree::from_paths(&[file.path().to_owned()]).unwrap(), &Options::default()).unwrap();
+    let trace = artifact.tests[0].decode(&artifact.tests[0].outputs[0], Detail::Slices).unwrap();
+    let rows = Session::new(trace).unwrap().query(RANGES, 1).unwrap().rows.into();
+    assert_eq!(rows, query(bytes, RANGES));
+    rows
+}
+
 const RANGES: &str =
     "SELECT count(*), max(ts), sum(dur), sum(name = ('range ' || (ts / 10))) FROM slice WHERE name GLOB 'range *'";
 
 #[test]
 fn a_long_table_is_read_whole_whatever_its_row_ids() {
     for id in ["i + 1", "-i", "i * i * i + 1", "iif(i = 9, 9223372036854775807, -9223372036854775807 + i)"] {
-        assert_eq!(query(&with_many_ranges(id), RANGES), json!([[40_000, 400_000, 119_997, 40_000]]), "{id}");
+        assert_eq!(ranges_on_disk(&with_many_ranges(id)), json!([[40_000, 400_000, 119_997, 40_000]]), "{id}");
     }
 }
 
@@ -131,7 +147,7 @@ fn a_long_table_keeps_every_row_before_a_damaged_page() {
     let page = memchr::memmem::find(&bytes, b"range 30000").unwrap() / 4096 * 4096;
     bytes[page..page + 4096].fill(0);
     assert_eq!(failed(&health(&bytes)), ["rocpd.integrity"]);
-    let kept = query(&bytes, RANGES);
+    let kept = ranges_on_disk(&bytes);
     let count = kept[0][0].as_i64().unwrap();
     assert!((29_800..30_000).contains(&count) && kept[0][1] == 10 * count && kept[0][3] == count, "{kept}");
 }

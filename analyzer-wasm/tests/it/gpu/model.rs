@@ -26,7 +26,7 @@ fn pytorch_has_work_steps_and_names_that_people_read() {
     assert_eq!(trace.steps.iter().map(|step| step.number).collect::<Vec<_>>(), [1, 2, 3, 4, 5]);
     assert_eq!([Role::Marker, Role::Sync].map(|role| trace.slices_with(role).len()), [20, 6]);
     let op = trace.gpu.ops[0];
-    assert_eq!((op.device, op.stream), (Some(0), Some(7)));
+    assert_eq!((trace.gpu.queue(&op).device, trace.gpu.queue(&op).stream), (Some(0), Some(7)));
     let [on_gpu, on_host] = [op.slice, op.launch().unwrap()].map(|slice| trace.slices.track(slice));
     assert_eq!(trace.process_title(trace.process_of(on_gpu).unwrap()), "GPU 0");
     assert_eq!([on_gpu, on_host].map(|track| trace.track_title(track)), ["stream 7", "thread 633 (python3)"]);
@@ -117,7 +117,7 @@ fn a_stream_track_of_rocprof_sys_holds_kernels_and_copies() {
     let work = stream.slice_with("add", 30..40, flow(5)).slice_with("MEMORY_COPY_DEVICE_TO_HOST", 50..60, flow(5));
     let trace = decode(&work.slice("SCRATCH_MEMORY_ALLOC", 70..80).finish());
     assert_eq!(
-        (counts(&trace), trace.gpu.ops[0].stream, trace.recording.writer),
+        (counts(&trace), trace.gpu.queues[0].stream, trace.recording.writer),
         ([1, 1, 1, 0, 2], Some(3), Some(Writer::RocprofSys))
     );
 }

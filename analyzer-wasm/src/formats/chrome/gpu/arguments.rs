@@ -1,12 +1,10 @@
 //! The few arguments that the model needs. They are read even when no check asks for arguments.
 
-use hashbrown::HashMap;
-
 use super::references::Reference;
 use crate::formats::chrome::event::Tables;
 use crate::model::builder::{Placed, Tag};
 use crate::model::gpu::Readings;
-use crate::model::{ArgSpan, ArgValue, LabelId, Ns, SliceId, StrId, Strings};
+use crate::model::{ArgSpan, ArgValue, LabelId, Ns, SliceId, StrId, Strings, Trace};
 
 /// PyTorch's events in counter mode, each of whose arguments is a reading.
 pub const COUNTER_RANGE: &str = "cuda_profiler_range";
@@ -77,6 +75,8 @@ pub struct Facts {
     pub key: u64,
     pub device: Option<i32>,
     pub stream: Option<u32>,
+    /// Its row of [`Gatherer::rare`].
+    rare: Option<Tag>,
 }
 
 /// What few events have.
@@ -95,7 +95,7 @@ pub struct Rare {
 pub struct Gatherer {
     /// By tag.
     facts: Vec<Facts>,
-    rare: HashMap<usize, Rare>,
+    rare: Vec<Rare>,
     pub readings: Readings,
     has_kineto_keys: bool,
 }
@@ -157,7 +157,8 @@ impl Gatherer {
             }
         }
         if rare != Rare::default() {
-            self.rare.insert(self.facts.len(), rare);
+            facts.rare = Some(Tag::new(self.rare.len()));
+            self.rare.push(rare);
         } else if facts == Facts::default() {
             return None;
         }
@@ -165,17 +166,12 @@ impl Gatherer {
         Some(Tag::new(self.facts.len() - 1))
     }
 
-    pub fn by_slice(self, placed: &Placed) -> BySlice {
-        let mut order: Vec<_> =
-            (0..self.facts.len()).filter_map(|index| Some((placed.slice(Tag::new(index))?, index as u32))).collect();
-        order.sort();
-        BySlice {
-            order,
-            facts: self.facts,
-            rare: self.rare,
-            has_kineto_keys: self.has_kineto_keys,
-            none: Rare::default(),
+    pub fn by_slice(self, placed: &Placed, trace: &Trace) -> BySlice {
+        let mut tags = vec![None; if self.facts.is_empty() { 0 } else { trace.slices.len() }];
+        for tag in (0..self.facts.len()).map(Tag::new) {
+            placed.slice(tag).into_iter().for_each(|slice| tags[slice.index()] = Some(tag));
         }
+        BySlice { tags, facts: self.facts, rare: self.rare, has_kineto_keys: self.has_kineto_keys }
     }
 }
 
@@ -200,18 +196,26 @@ fn real(value: ArgValue) -> Option<f64> {
 }
 
 pub struct BySlice {
-    order: Vec<(SliceId, u32)>,
+    tags: Vec<Option<Tag>>,
     facts: Vec<Facts>,
-    rare: HashMap<usize, Rare>,
-    none: Rare,
+    rare: Vec<Rare>,
     pub has_kineto_keys: bool,
 }
 
 impl BySlice {
+    #[inline]
+    pub fn of(&self, slice: SliceId) -> Option<(&Facts, Option<&Rare>)> {
+        let facts = &self.facts[(*self.tags.get(slice.index())?)?.index()];
+        Some((facts, facts.rare.map(|row| &self.rare[row.index()])))
+    }
+
     /// In the order of the slices' ids.
-    pub fn iter(&self) -> impl Iterator<Item = (SliceId, &Facts, &Rare)> {
-        self.order.iter().map(|&(slice, index)| {
-            (slice, &self.facts[index as usize], self.rare.get(&(index as usize)).unwrap_or(&self.none))
-        })
+    pub fn iter(&self) -> impl Iterator<Item = (SliceId, &Facts, Option<&Rare>)> {
+        let slices = (0..self.tags.len() as u32).map(SliceId);
+        slices.filter_map(|slice| self.of(slice).map(|(facts, rare)| (slice, facts, rare)))
+    }
+
+    pub fn has_rare(&self) -> bool {
+        !self.rare.is_empty()
     }
 }

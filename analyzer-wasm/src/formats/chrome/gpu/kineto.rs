@@ -41,12 +41,10 @@ impl Class {
 pub fn fill(trace: &mut Trace, facts: &BySlice) -> Vec<Described> {
     trace.recording.writer = Some(Writer::Kineto);
     let (mut linker, mut classes, mut collectives) = (Linker::new(Keys::Counted), PerLabel::default(), Vec::new());
-    let (mut facts, mut is_counting) = (facts.iter().peekable(), false);
+    let (mut is_counting, no_facts, nothing_rare) = (false, Facts::default(), Rare::default());
     for slice in trace.slices.ids() {
-        let own = facts.next_if(|(own, ..)| *own == slice);
-        let (Facts { key, device, stream }, rare) =
-            own.map_or_else(Default::default, |(_, &facts, &rare)| (facts, rare));
-        let Rare { graph, collective, group, elements, sequence, .. } = rare;
+        let (&Facts { key, device, stream, .. }, rare) = facts.of(slice).unwrap_or((&no_facts, None));
+        let &Rare { graph, collective, group, elements, sequence, .. } = rare.unwrap_or(&nothing_rare);
         let described = |library| Described { slice, library, name: collective, comm: group, sequence, elements };
         match classes.get(trace, slice, Class::of) {
             Class::Call => linker.add_call(trace, None, key, slice),
@@ -100,7 +98,7 @@ fn name_processes(trace: &mut Trace) {
         let ops = &trace.gpu.ops[trace.gpu.ops.partition_point(|op| op.slice.0 < trace.track(track).rows.start)..];
         let own = ops.first().filter(|op| trace.slices.track(op.slice) == track);
         let title = match (
-            own.and_then(|op| op.device),
+            own.and_then(|op| trace.gpu.queue(op).device),
             trace.slices_on(track).next().and_then(|slice| trace.slice_category(slice)),
         ) {
             (Some(device), _) => format!("GPU {device}"),

@@ -17,14 +17,14 @@ use crate::model::{Trace, Writer};
 /// Runs when the trace has all its slices and flows.
 pub fn fill(trace: &mut Trace, gathered: Gatherer, header: &Header, placed: &Placed) {
     trace.gpu.readings = gathered.readings;
-    let facts = gathered.by_slice(placed);
+    let facts = gathered.by_slice(placed, trace);
     let is_xla =
         || trace.processes.iter().any(|process| trace.text(process.name).and_then(xla::Plane::named).is_some());
     let collectives = if header.is_kineto || facts.has_kineto_keys {
         kineto::fill(trace, &facts)
     } else if is_xla() {
-        let stats = |(slice, facts, rare): (_, &arguments::Facts, &arguments::Rare)| {
-            (slice, xla::Facts { key: facts.key, step: rare.step })
+        let stats = |(slice, facts, rare): (_, &arguments::Facts, Option<&arguments::Rare>)| {
+            (slice, xla::Facts { key: facts.key, step: rare.and_then(|rare| rare.step) })
         };
         xla::find_stop(trace);
         xla::fill(trace, &facts.iter().map(stats).collect::<Vec<_>>())
