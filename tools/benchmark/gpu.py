@@ -1,5 +1,6 @@
 """Jobs of many ranks, and the formats that Python is the usual reader of."""
 
+import gzip
 import json
 import sqlite3
 import sys
@@ -22,6 +23,7 @@ NSIGHT_EXPORT = """
     CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS SELECT i * 10000 + 6000 AS start, i * 10000 + 9000 AS end,
         0 AS deviceId, 7 AS streamId, i AS correlationId, 5 << 24 AS globalPid, 1 + i % 50 AS demangledName FROM n;
 """
+REAL_EXPORT = "cases/nsight/2025.3-nsightful/power_iteration__baseline.sqlite.gz"
 
 
 def job(bench: Bench, ranks: int) -> Path:
@@ -66,8 +68,30 @@ def otf2(bench: Bench) -> Iterator[Row]:
 
 
 def nsight(bench: Bench) -> Iterator[Row]:
-    def write(folder: Path, events: int) -> None:
+    def write_narrow(folder: Path, events: int) -> None:
         with closing(sqlite3.connect(folder / "report.sqlite")) as database:
             database.executescript(NSIGHT_EXPORT.format(launches=events // 2))
 
-    return beside_python(bench, "an Nsight Systems export", "report.sqlite", write)
+    def write_real(folder: Path, events: int) -> None:
+        (folder / "real.sqlite").write_bytes(gzip.decompress((bench.shared / REAL_EXPORT).read_bytes()))
+        with closing(sqlite3.connect(folder / "real.sqlite")) as database, database:
+            repeat_cuda_events(database, events)
+
+    if (bench.shared / REAL_EXPORT).exists():
+        yield from beside_python(bench, "a real Nsight Systems export, repeated", "real.sqlite", write_real)
+    yield from beside_python(bench, "an export with only the columns that we read", "report.sqlite", write_narrow)
+
+
+def repeat_cuda_events(database: sqlite3.Connection, events: int) -> None:
+    """Each copy comes one session later, and has correlation ids of its own."""
+    tables = [f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("RUNTIME", "KERNEL", "MEMCPY")]
+    rows = [database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables]
+    (duration,) = database.execute("SELECT duration FROM ANALYSIS_DETAILS").fetchone()
+    (keys,) = database.execute(f"SELECT max(correlationId) FROM {tables[0]}").fetchone()
+    shifts, copies = {"start": duration, "end": duration, "correlationId": keys}, max(1, round(events / sum(rows)))
+    for table, count_of_rows in zip(tables, rows, strict=True):
+        names = [column[1] for column in database.execute(f"PRAGMA table_info({table})")]
+        values = ", ".join(f"{name} + :copy * {shifts[name]}" if name in shifts else name for name in names)
+        insert = f"INSERT INTO {table} SELECT {values} FROM {table} WHERE rowid <= {count_of_rows}"
+        database.executemany(insert, [{"copy": copy} for copy in range(1, copies)])
+    database.execute("UPDATE ANALYSIS_DETAILS SET duration = duration * ?", [copies])

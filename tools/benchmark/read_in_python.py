@@ -4,14 +4,15 @@ import sqlite3
 import sys
 from collections import Counter
 
-import otf2
-
 NAMES = {"CUPTI_ACTIVITY_KIND_RUNTIME": "nameId", "CUPTI_ACTIVITY_KIND_KERNEL": "demangledName"}
 
 
 def main(path: str) -> None:
     counts: Counter[str] = Counter()
     if path.endswith(".otf2"):
+        # Importing it would count against SQLite's reader too.
+        import otf2
+
         with otf2.reader.open(path) as trace:
             counts.update(event.region.name for _, event in trace.events)
     else:
