@@ -19,6 +19,7 @@ use super::rules::INVALID_EVENT;
 use super::sequence::{References, Sequence, SequenceKey, SequenceThread, State};
 use super::{sched, tracks};
 use crate::formats::Detail;
+use crate::io::parallel::both;
 use crate::io::wire::Malformed;
 use crate::model::builder::Draft;
 use crate::model::rule::common::{DAMAGED, UNDECODED, UNRESOLVED_ID};
@@ -337,8 +338,9 @@ impl Decoder {
         self.convert_late_times();
         self.crop_ftrace();
         let Self { mut trace, tracks, flows, loss, undecoded, ftrace, stack_samples, .. } = self;
-        let built = flows.link(&mut trace, |trace, tags| tracks::build(trace, tracks, tags));
-        sched::add_table(&mut trace, ftrace.switches, &built);
+        let build = || flows.link(&mut trace, |trace, tags| tracks::build(trace, tracks, tags));
+        let (built, switches) = both(ftrace.switches.len(), build, || sched::in_order(ftrace.switches));
+        sched::add_table(&mut trace, switches, &built);
         let timed = stack_samples.into_iter().filter(|&(ts, ..)| ts != Draft::NO_TIME);
         trace.stacks.add_samples(timed.map(|(ts, track, callsite)| StackSample {
             ts,

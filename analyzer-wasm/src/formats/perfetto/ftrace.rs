@@ -276,7 +276,10 @@ impl Decoder {
 
     fn scheduled_thread(&mut self, tid: i32, name: &[u8]) -> PendingId {
         let thread = self.tracks.system_thread(None, tid.into());
-        self.name_owner(thread, Some(name));
+        let known = self.tracks[thread].declaration.as_ref().and_then(|own| self.trace.text(own.owner_name));
+        if known.map(str::as_bytes) != Some(name) {
+            self.name_owner(thread, Some(name));
+        }
         thread
     }
 

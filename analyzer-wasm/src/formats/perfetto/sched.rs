@@ -30,9 +30,14 @@ struct Turn {
     priority: i32,
 }
 
-pub fn add_table(trace: &mut Trace, mut switches: Vec<Switch>, built: &Built) {
+pub fn in_order(mut switches: Vec<Switch>) -> Vec<Switch> {
     switches.retain(|switch| switch.ts >= Ns::ZERO);
     switches.sort_by_key(|switch| (switch.ts, switch.machine, switch.cpu));
+    switches
+}
+
+/// `switches` are [`in_order`].
+pub fn add_table(trace: &mut Trace, switches: Vec<Switch>, built: &Built) {
     let (mut turns, mut running) = (Vec::<Turn>::with_capacity(switches.len()), HashMap::new());
     for Switch { ts, machine, cpu, previous, previous_state, next, priority } in switches {
         // A switch from another thread shows that some were lost between the two.
