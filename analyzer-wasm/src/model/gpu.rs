@@ -180,6 +180,8 @@ pub struct Gpu {
     pub doubt: Option<Doubt>,
     /// The writer had its GPU tracer on, and then described no device.
     pub lacks_devices: bool,
+    /// The host's own events show that it gave a device work.
+    pub used_device: bool,
     /// The writer started a tracer that records every call, whatever else it was asked for.
     pub owes_calls: bool,
     pub readings: Readings,

@@ -136,7 +136,9 @@ fn judge(trace: &Trace, shorts: &[Short<'_>], total: u64, graphs: &Graphs) -> Ve
         None => {}
     }
     let (place, span) = place_in_run(trace, shorts, &stop);
-    let mut verdict = at_launches(trace, shorts, format!("{summary}{place}{}", limit.unwrap_or_default()));
+    let calls = reached_limit(trace, Capped::Calls, trace.gpu.calls as usize);
+    let more = calls.map(|limit| limit + ", so later launches are missing too").unwrap_or_default();
+    let mut verdict = at_launches(trace, shorts, format!("{summary}{place}{}{more}", limit.unwrap_or_default()));
     verdict.violations.evidence.splice(..0, span);
     verdict.comparing(
         format!("kernels for {}", launch_count(total)),

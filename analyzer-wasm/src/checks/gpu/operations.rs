@@ -2,7 +2,7 @@
 
 use super::unread_part;
 use crate::formats::gpu::PerLabel;
-use crate::model::{Role, SliceId, Trace, Writer};
+use crate::model::{Ns, Role, SliceId, Trace, Writer};
 
 /// What each of [`PRODUCTS`] calls on the CPU, unless its matrices are empty.
 pub const CPU_SIGN: &str = "aten::resolve_conj";
@@ -32,6 +32,12 @@ pub fn without_launch(trace: &Trace) -> Vec<SliceId> {
             || !trace.gpu.has_events() && is_library.get(trace, slice, |_, name| GPU_LIBRARIES.contains(&name))
     };
     trace.slices.ids().filter(ran_on_a_gpu).filter(|&slice| !may_be_pretended(trace, slice)).collect()
+}
+
+pub fn quickest_launching_product(trace: &Trace) -> Option<Ns> {
+    let callers = trace.gpu.launches.iter().filter_map(|launch| trace.slices.parent(launch.slice));
+    let products = callers.filter(|&caller| trace.slice_name(caller).is_some_and(|name| PRODUCTS.contains(&name)));
+    products.filter_map(|product| trace.slices.duration(product)).min()
 }
 
 fn calls_nothing(trace: &Trace, slice: SliceId) -> bool {

@@ -39,6 +39,10 @@ pub fn has_gpu_work(subject: &Subject<'_>) -> Option<Verdict> {
             "the run owes this file GPU events",
         )),
         (true, ops @ 1..) => Some(Verdict::pass(ops as u64)),
+        _ if gpu.lacks_devices && gpu.used_device => Some(none(
+            "programs ran on a GPU, and the profile describes none: the GPU tracer was on, but did not start",
+            "it has no plane for a device",
+        )),
         _ if gpu.lacks_devices => {
             let message = "the GPU tracer was on, and the profile describes no GPU: the tracer did not start, or the host has none";
             Some(none(message, "it has no plane for a device").as_warning())

@@ -57,6 +57,9 @@ fn gap(trace: &Trace) -> Option<Verdict> {
     }
     let start = |slice: &SliceId| trace.slices.start(*slice);
     let mut silent = Some(operations::without_launch(trace)).filter(|silent| silent.len() >= TELLING_COUNT)?;
+    // An idle expert's product of empty matrices launches nothing either, and returns far sooner.
+    let quickest = operations::quickest_launching_product(trace)?;
+    silent.retain(|&slice| trace.slices.duration(slice).is_some_and(|time| time + time >= quickest));
     let mut launches: Vec<_> = trace.gpu.launches.iter().map(|launch| start(&launch.slice)).collect();
     silent.sort_by_key(start);
     launches.sort_unstable();
@@ -64,7 +67,7 @@ fn gap(trace: &Trace) -> Option<Verdict> {
     let run =
         silent.chunk_by(|a, b| launches_before(a) == launches_before(b)).find(|run| run.len() >= TELLING_COUNT)?;
     let message = format!(
-        "{} in a row ran on a GPU and have no launch, {}: GPU tracing stopped for a while, or their matrices were empty",
+        "{} in a row ran on a GPU and have no launch, {}: GPU tracing stopped for a while",
         counted(run.len() as u64, "operation"),
         when(trace, start(run.first()?), start(run.last()?))
     );

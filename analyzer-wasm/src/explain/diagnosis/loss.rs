@@ -97,8 +97,10 @@ pub fn buffer_full(case: &Case<'_>) -> Option<Diagnosis> {
 pub fn file_cut(case: &Case<'_>) -> Option<Diagnosis> {
     let check = case.failure(TRUNCATED.id)?;
     let message = format!("{} is cut short: {}", check.file.as_deref()?, check.message);
-    Cause::new("file-cut", "A file is cut short", message, TRUNCATED.remedy)
-        .shown_by(evidence_of(check))
+    let line = case.line(Sign::WriteFailed);
+    let remedy = line.as_ref().and_then(|line| line.remedy.as_deref()).unwrap_or(TRUNCATED.remedy);
+    Cause::new("file-cut", "A file is cut short", message, remedy)
+        .shown_by(evidence_of(check).chain(line.as_ref().map(|line| line.evidence("a write failed"))))
         .explaining(case.checks, lacks_events_of(case, case.failures().filter(|check| check.id == TRUNCATED.id)))
 }
 

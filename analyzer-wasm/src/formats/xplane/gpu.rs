@@ -9,6 +9,8 @@ use crate::model::{Capped, Clock, Interval, LabelId, Limit, Ns, SliceId, StrId, 
 const LIMITS: [(&str, Capped); 2] =
     [("gpu_max_callback_api_events", Capped::Calls), ("gpu_max_activity_api_events", Capped::GpuOps)];
 const DEFAULT_LIMIT: u64 = 1 << 21;
+/// JAX runs a program through a plugin on every backend but the CPU.
+const PLUGIN_EXECUTION: &str = "PjRtCApiLoadedExecutable::Execute";
 
 /// The few stats that the model needs, by their names.
 #[derive(Clone, Copy)]
@@ -113,6 +115,7 @@ fn describe_recording(catalog: &Catalog, trace: &mut Trace) {
     let has_devices = catalog.planes.iter().any(|plane| trace.strings.get(plane.name).contains("/device:"));
     let is_whole = catalog.planes.iter().all(|plane| plane.is_whole);
     trace.gpu.lacks_devices = catalog.has_gpu_backend && options.traces_devices && !has_devices && is_whole;
+    trace.gpu.used_device = trace.strings.find(PLUGIN_EXECUTION).is_some();
 }
 
 /// What the model needs of a `ProfileOptions`.

@@ -11,8 +11,9 @@ pub static TRUNCATED: FileRule = Rule {
     failure: "The file is cut short",
     fault: FaultKind::Lost,
     cause: "The writer was killed or ran out of disk before it finished, or the download was cut.",
-    remedy: "Download the artifact again. If the file is still cut, look in the log for a crash, a kill or a full disk.",
-}.failing_on_findings();
+    remedy: "Look in the log for a crash, a kill or a full disk. If it shows none, download the artifact again.",
+}
+.failing_on_findings();
 
 pub static DAMAGED: FileRule = Rule {
     id: "file.damaged",

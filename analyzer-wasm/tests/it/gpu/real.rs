@@ -49,13 +49,23 @@ fn what_has_two_readings_warns_and_names_both() {
     for (name, rule, words) in [
         ("jax-stopped-early.xplane.pb", "gpu.lost-kernels", "still queued when the profiler stopped, or was lost"),
         ("jax-stopped-early.trace.json", "gpu.lost-kernels", "still queued when the profiler stopped, or was lost"),
-        ("torch-cpu-only.json", "gpu.lost-kernels", "24 launches and no kernel: kernels were not traced, or all"),
-        ("jax-tracer-taken.xplane.pb", "gpu.absent", "the tracer did not start, or the host has none"),
     ] {
         let report = check_fixture(name);
         assert_eq!(complaints(&report), (vec![], vec![rule]), "{name}");
         assert!(find(&report, rule).message.contains(words), "{}", find(&report, rule).message);
     }
+}
+
+#[test]
+fn programs_that_ran_on_a_gpu_owe_its_plane() {
+    let report = check_fixture("jax-tracer-taken.xplane.pb");
+    assert_eq!(complaints(&report), (vec!["gpu.absent"], vec![]));
+    let mut idle = super::fixture("jax-tracer-taken.xplane.pb");
+    let name = memchr::memmem::find(&idle, b"PjRtCApiLoadedExecutable::Execute").unwrap();
+    idle[name..name + 8].copy_from_slice(b"TfrtCpu_");
+    let report = crate::support::check(&[("idle.xplane.pb", &idle)], "");
+    assert_eq!(complaints(&report), (vec![], vec!["gpu.absent"]));
+    assert!(find(&report, "gpu.absent").message.contains("the tracer did not start, or the host has none"));
 }
 
 #[test]

@@ -50,6 +50,26 @@ fn a_gap_in_gpu_tracing_warns_unless_a_flush_shows_a_pause() {
 }
 
 #[test]
+fn products_of_empty_matrices_are_no_gap() {
+    let product = |time| event("cpu_op", "aten::mm", time, json!({}));
+    let warnings = |length| {
+        let mut events =
+            vec![product(0..60), launch(1, 9), kernel("gemm", 1, 20..30), call("cudaDeviceSynchronize", 2, 2000)];
+        events.extend((1..=12).map(|expert| product(100 * expert..100 * expert + length)));
+        complaints(&health(&kineto_with(json!({"cupti_version": 26}), &events))).1.len()
+    };
+    assert_eq!([warnings(4), warnings(50)], [0, 1]);
+}
+
+#[test]
+fn launches_alone_warn_only_if_the_profiler_waited_for_their_kernels() {
+    assert_eq!(complaints(&health(&fixture("torch-cpu-only.json"))), (vec![], vec![]));
+    let report = health(&without(&ALL[2..], 0..3));
+    assert_eq!(complaints(&report), (vec![], vec!["gpu.lost-kernels"]));
+    assert!(find(&report, "gpu.lost-kernels").message.ends_with("kernels were not traced, or all were lost"));
+}
+
+#[test]
 fn operations_that_ran_on_a_gpu_owe_gpu_events() {
     let real = fixture("torch-toggled-off.json");
     assert_eq!(complaints(&health(&real)), (vec!["gpu.absent"], vec![]));

@@ -68,11 +68,18 @@ pub fn fill(trace: &mut Trace, facts: &BySlice) -> Vec<Described> {
         (true, _) => KernelTracing::CountersOnly,
         // One switch turns on kernels, copies and memsets.
         (false, false) => KernelTracing::On,
+        (false, true) if trace.gpu.owes_calls && !ends_with_a_sync(trace) => KernelTracing::Off,
         (false, true) => KernelTracing::Unknown,
     };
     mark_echoes(trace);
     name_processes(trace);
     collectives
+}
+
+/// A profiler that was asked for the GPU's work waits for it before it stops.
+fn ends_with_a_sync(trace: &Trace) -> bool {
+    let last_launch = trace.gpu.launches.iter().map(|launch| trace.slices.start(launch.slice)).max();
+    last_launch.is_none_or(|last| trace.gpu.device_syncs.iter().any(|sync| trace.slices.start(sync.slice) > last))
 }
 
 fn mark_echoes(trace: &mut Trace) {
