@@ -2,11 +2,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { pathToFileURL } from "node:url";
 
-import puppeteer from "puppeteer-core";
-
-import { demo, emptyViewer, onPath, recording, reportOn, tracevet } from "../tools/common.js";
+import { demo, emptyViewer, reportOn } from "../tools/common.js";
 import { chromeTrace, folderOf, variedRun } from "./fixtures.js";
 import { assertBecomes, drawn, drop, give, open, outcome, see, tab } from "./support.js";
 
@@ -159,55 +156,4 @@ test("an error's caret stays under its place", async (t) => {
   const error = page.getByRole("alert").locator("pre");
   assert.equal(await error.evaluate((quote) => getComputedStyle(quote).whiteSpace), "pre");
   assert.match(await error.textContent(), /\^/);
-});
-
-test("ranks, steps, tabs and drafts work in Firefox", async (t) => {
-  const executablePath = onPath("firefox-esr", "firefox");
-  const firefox = await puppeteer.launch({ browser: "firefox", executablePath, timeout: 120_000 });
-  t.after(() => firefox.close());
-  const page = await firefox.newPage();
-  page.setDefaultTimeout(120_000);
-  await page.setViewport({ width: 1440, height: 900 });
-  const errors = [];
-  page.on("pageerror", (error) => errors.push(error.message));
-  const withText = (selector, text) => page.locator(`${selector} ::-p-text(${text})`);
-
-  await page.goto(pathToFileURL(reportOn(recording("torch-ranks-slow"))).href);
-  await withText(".tracks", "Rank 3").wait();
-  await page.waitForSelector('[data-state="done"] canvas[data-drawn]');
-  await withText(".tabs", "Profile").click();
-  await page.waitForSelector(".flame button");
-  await withText(".tabs", "Timeline").click();
-  await withText(".details", "Expect this").click();
-  await withText(".draft", "passes on this run").wait();
-  await page.reload();
-  await withText(".draft", "passes on this run").wait();
-
-  await page.goto(pathToFileURL(reportOn(recording("jax-activity-limit"))).href);
-  await page.waitForSelector('[data-state="done"] canvas[data-drawn]');
-  await withText(".evidence", "1 of").wait();
-  await page.keyboard.press("n");
-  await withText(".evidence", "2 of").wait();
-
-  await page.goto(pathToFileURL(brokenPage()).href);
-  await page.waitForSelector('[data-state="done"][data-outcome="fail"]');
-  await page.click(".cause a.primary");
-  await page.waitForSelector("canvas[data-drawn]");
-  await page.evaluate(() => history.back());
-  await page.locator(".cause a.primary").click();
-  await page.waitForSelector("canvas[data-drawn]");
-  await page.keyboard.press("Escape");
-  await page.waitForSelector(".keys");
-  await withText(".tabs", "SQL").click();
-  await withText(".toolbar", "Run query").click();
-  await withText(".toolbar", "20 rows").wait();
-  await withText(".tabs", "Timeline").click();
-  await page.waitForSelector(".evidence");
-  const saved = await page.evaluate(() => {
-    const saving = new Promise((done) => (globalThis.tracevetHost.save = (_, content) => done(content.text())));
-    [...document.querySelectorAll("button")].find((button) => button.textContent === "Save report").click();
-    return saving;
-  });
-  assert.equal(saved, tracevet("check", "--json", brokenPage()).stdout);
-  assert.deepEqual(errors, []);
 });

@@ -4,5 +4,6 @@ import "./timeline.js";
 import "./gpu.js";
 import "./truth.js";
 import "./place.js";
+import "./firefox.js";
 import "./formats.js";
 import "./inputs.js";
