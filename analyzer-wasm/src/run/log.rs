@@ -49,6 +49,8 @@ pub enum Sign {
     Watchdog,
     /// The script raised the exception in `text`, and the profiler swallowed it.
     Exception,
+    /// The last line of a Python traceback is in `text`. The program may have caught it.
+    Raised,
     /// More calls had `begun` than `ended`, and the profiler left the open ones out.
     Unbalanced,
     /// More calls had `begun` than `ended`, and the profiler aborted.

@@ -15,6 +15,10 @@ use crate::run::log::{Line, Sign};
 use crate::run::signal::Signal;
 
 const KEEP_OUTPUT: &str = "To stop a run and keep its output, send SIGINT first.";
+/// Python's exit code after an exception that nothing caught.
+const UNCAUGHT: Exit = Exit::Code { code: 1 };
+/// Profilers and launchers write up to this many lines after the traceback that ended a script.
+const LINES_AFTER_TRACEBACK: u64 = 100;
 
 /// A run that ends early fails every check on its ending, and lacks whatever came later.
 fn conclude(case: &Case<'_>, cause: Cause) -> Option<Diagnosis> {
@@ -39,6 +43,26 @@ fn subject(case: &Case<'_>) -> &'static str {
 fn lost_output(case: &Case<'_>) -> &'static str {
     let lacks_files = [OWED_FILES.id, TRUNCATED.id, EMPTY.id].iter().any(|id| case.failure(id).is_some());
     if lacks_files { " before the profiler had written its files" } else { "" }
+}
+
+/// The exception that ended the program. After one rank's, the other ranks and the launcher raise their own.
+fn fatal_exception<'a>(case: &'a Case<'_>) -> Option<&'a Line> {
+    failed_phase(case).filter(|phase| phase.exit == UNCAUGHT)?;
+    let mut late = case
+        .context
+        .logs
+        .iter()
+        .flat_map(|log| log.lines(Sign::Raised).filter(|line| line.number + LINES_AFTER_TRACEBACK >= log.length));
+    if case.failure(RANK_DIED.id).is_some() { late.next() } else { late.last() }
+}
+
+fn naming(exception: Option<&Line>, mut cause: Cause) -> Cause {
+    if let Some(line) = exception {
+        cause.message += &format!("; its log has the exception {}", line.get("text"));
+        cause.evidence.retain(|evidence| !matches!(evidence.place, Place::Line { line: at, .. } if at == line.number));
+        cause.evidence.insert(0, line.evidence("the exception"));
+    }
+    cause
 }
 
 fn remedy_of<'a>(line: &'a Line, usual: &'a str) -> &'a str {
@@ -103,14 +127,14 @@ pub fn fails_without_profiler(case: &Case<'_>) -> Option<Diagnosis> {
     }
     let (check, exit) = (case.failure(EXIT.id).or(case.failure(TIMEOUT.id))?, &failed_phase(case)?.exit);
     let remedy = "Fix the program or its input first: it fails with no profiler attached.";
-    let cause = |message| Cause::new("program-fails", "The program fails without the profiler too", message, remedy);
+    let cause = |message| {
+        let cause = Cause::new("program-fails", "The program fails without the profiler too", message, remedy);
+        naming(fatal_exception(case), cause.shown_by(evidence_of(check)))
+    };
     let subject = subject(case);
     let rank = case.failure(RANK_DIED.id).map(|died| format!(" after {}", died.message)).unwrap_or_default();
     if case.test.run.as_ref()?.planned.mode == BASELINE {
-        return conclude(
-            case,
-            cause(format!("{subject} {exit}{rank} with no profiler attached")).shown_by(evidence_of(check)),
-        );
+        return conclude(case, cause(format!("{subject} {exit}{rank} with no profiler attached")));
     }
     let baseline = case.test.record()?.baseline.as_ref()?;
     let is_alike = match (&baseline.exit, exit) {
@@ -120,7 +144,7 @@ pub fn fails_without_profiler(case: &Case<'_>) -> Option<Diagnosis> {
     let message =
         format!("{subject} {exit}{rank}, and does so in {} too, so the profiler is not to blame", baseline.test);
     let alone = Evidence::new(Place::File, format!("in {}, the program {}", baseline.test, baseline.exit));
-    conclude(case, cause(message).shown_by(evidence_of(check).chain([alone]))).filter(|_| is_alike)
+    conclude(case, cause(message).shown_by([alone])).filter(|_| is_alike)
 }
 
 pub fn timeout(case: &Case<'_>) -> Option<Diagnosis> {
@@ -176,7 +200,7 @@ pub fn rank_died(case: &Case<'_>) -> Option<Diagnosis> {
     let evidence = signalled.map(|found| found.1).into_iter().chain(evidence_of(died.unwrap_or(ending)));
     let mut cause = Cause::new("rank-died", "A rank died", message, RANK_DIED.remedy).shown_by(evidence);
     cause.evidence.dedup_by(|a, b| a.place == b.place);
-    conclude(case, cause)
+    conclude(case, naming(fatal_exception(case), cause))
 }
 
 /// What follows for the profiler's part, where the same program ran alone.
@@ -211,13 +235,17 @@ pub fn signal(case: &Case<'_>) -> Option<Diagnosis> {
 /// The last words of the log tell apart the many reasons for one exit code.
 pub fn exit_code(case: &Case<'_>) -> Option<Diagnosis> {
     let check = case.failure(EXIT.id).or(case.failure(ABNORMAL_END.id))?;
+    let exception = fatal_exception(case);
     let last_words = check.evidence.iter().find_map(|evidence| match &evidence.place {
-        Place::Line { text, .. } if check.id == EXIT.id => Some(format!("; its log ends with: {}", text.trim())),
+        Place::Line { text, .. } if check.id == EXIT.id && exception.is_none() => {
+            Some(format!("; its log ends with: {}", text.trim()))
+        }
         _ => None,
     });
     let message = format!("{}{}{}", check.message, lost_output(case), last_words.unwrap_or_default());
     let remedy = format!("Read the end of the log. {}", against_baseline(case));
-    conclude(case, Cause::new("exit-code", "The command failed", message, remedy).shown_by(evidence_of(check)))
+    let cause = Cause::new("exit-code", "The command failed", message, remedy).shown_by(evidence_of(check));
+    conclude(case, naming(exception, cause))
 }
 
 /// The profiler catches the signals of a crash, so silence means one that it cannot or does not catch.

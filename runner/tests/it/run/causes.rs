@@ -110,6 +110,20 @@ fn a_plain_command_that_fails_is_compared_with_no_profiler() {
 }
 
 #[test]
+fn the_cause_of_a_failed_script_is_its_last_exception_unless_it_went_on() {
+    let test =
+        |name, script| format!("[[test]]\nname = '{name}'\ntarget = 'python3'\nargs = ['-uc', '''{script}''']\n");
+    let caught = "import atexit, sys, traceback\ntry: {}[0]\nexcept KeyError: traceback.print_exc()\n";
+    let tests = [
+        test("raises", format!("{caught}atexit.register(print, \"done\")\n1 / 0")),
+        test("goes-on", format!("{caught}print(\"step\\n\" * 200)\nsys.exit(\"no input\")")),
+    ];
+    let ran = Project::new(&format!("{BARE}{}", tests.concat())).run(&[]).exited(1);
+    assert_cause(&ran, "raises", "exit-code", "its log has the exception ZeroDivisionError: division by zero");
+    assert_cause(&ran, "goes-on", "exit-code", "its log ends with: no input");
+}
+
+#[test]
 fn under_real_mpi_a_dead_rank_and_a_shared_file_are_told_apart() {
     let own_file = "TRACE_FILE=$TRACE_FILE-$OMPI_COMM_WORLD_RANK";
     let dies = shell(&format!("[ $OMPI_COMM_WORLD_RANK = 1 ] && f=--abort || f=--hang; {own_file} exec $0 $f"));

@@ -111,7 +111,10 @@ if __name__ == '__main__':
 fn torchrun_names_the_rank_that_died() {
     let project = with_pytorch("[[test]]\nname = 't'\ntarget = 'dies.py'\nlauncher = 'torchrun'\nprocs = 2");
     project.write("dies.py", "import os, time\nassert os.environ['RANK'] == '0'\ntime.sleep(600)");
-    project.run(&[]).exited(1).has("t", "fail", "run.rank-died: rank 1 died");
+    let ran = project.run(&[]).exited(1);
+    ran.has("t", "fail", "run.rank-died: rank 1 died");
+    let cause = ran.test("t")["diagnosis"]["message"].to_string();
+    assert!(cause.ends_with("its log has the exception AssertionError\""), "{cause}");
 }
 
 #[test]
