@@ -82,6 +82,8 @@ pub enum Fate {
     Ran,
     /// It went into a graph that was being captured, and so ran nothing.
     Captured,
+    /// It returned an error.
+    Failed,
     /// The trace holds none. That is legal for a copy or a memset, which may have had no bytes.
     NoWork,
     /// The writer did not link its kernels to calls of this kind.
@@ -164,6 +166,17 @@ pub struct Skip {
     pub count: u64,
 }
 
+/// What else a file shows, in which the GPU tracer described no device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MissingDevices {
+    /// The tracer was on, and the host's own events show that it gave a device work.
+    Used,
+    /// The tracer was on, but the host may have no GPU.
+    Wanted,
+    /// The host has a GPU, but the program may not have asked for its work.
+    Present,
+}
+
 /// Each list of slices is in the order of their ids.
 #[derive(Default)]
 pub struct Gpu {
@@ -178,10 +191,7 @@ pub struct Gpu {
     pub keys: Vec<(SliceId, u64)>,
     pub tracing: KernelTracing,
     pub doubt: Option<Doubt>,
-    /// The writer had its GPU tracer on, and then described no device.
-    pub lacks_devices: bool,
-    /// The host's own events show that it gave a device work.
-    pub used_device: bool,
+    pub missing_devices: Option<MissingDevices>,
     /// The writer started a tracer that records every call, whatever else it was asked for.
     pub owes_calls: bool,
     pub readings: Readings,

@@ -87,6 +87,7 @@ fn of_launch(timeline: &Timeline, launch: &Launch) -> GpuDetail {
     let remark = match launch.fate {
         Fate::Ran => None,
         Fate::Captured => Some("It went into a graph that was being captured, so it ran nothing."),
+        Fate::Failed => Some("It returned an error, so it ran nothing."),
         Fate::NoWork => Some("The trace holds no GPU work for this call."),
         Fate::Unknown => Some("The profiler does not link calls of this kind to their GPU work."),
     };

@@ -2,7 +2,7 @@
 
 use super::operations;
 use crate::checks::expect::Subject;
-use crate::model::gpu::{KernelTracing, Readings};
+use crate::model::gpu::{KernelTracing, MissingDevices, Readings};
 use crate::model::rule::{FaultKind, Rule};
 use crate::model::text::{counted, number};
 use crate::model::verdict::{Evidence, Outcome, Place, Verdict, Violations};
@@ -39,21 +39,29 @@ pub fn has_gpu_work(subject: &Subject<'_>) -> Option<Verdict> {
             "the run owes this file GPU events",
         )),
         (true, ops @ 1..) => Some(Verdict::pass(ops as u64)),
-        _ if gpu.lacks_devices && gpu.used_device => Some(none(
-            "programs ran on a GPU, and the profile describes none: the GPU tracer was on, but did not start",
-            "it has no plane for a device",
-        )),
-        _ if gpu.lacks_devices => {
-            let message = "the GPU tracer was on, and the profile describes no GPU: the tracer did not start, or the host has none";
-            Some(none(message, "it has no plane for a device").as_warning())
+        _ => untraced_operations(subject.trace).or_else(|| {
+            let missing = gpu.missing_devices?;
+            let verdict = none(reading_of(missing), "the tracer describes no device");
+            Some(if missing == MissingDevices::Used { verdict } else { verdict.as_warning() })
+        }),
+    }
+}
+
+fn reading_of(missing: MissingDevices) -> &'static str {
+    match missing {
+        MissingDevices::Used => {
+            "programs ran on a GPU, and the profile describes none: the GPU tracer was on, but did not start"
         }
-        _ if gpu.has_events() => None,
-        _ => untraced_operations(subject.trace),
+        MissingDevices::Wanted => {
+            "the GPU tracer was on, and the profile describes no GPU: the tracer did not start, or the host has none"
+        }
+        MissingDevices::Present => "the host has a GPU, but its tracer did not start: any GPU work is missing",
     }
 }
 
 fn untraced_operations(trace: &Trace) -> Option<Verdict> {
-    let untraced = Some(operations::without_launch(trace)).filter(|untraced| untraced.len() >= FEWEST_OPERATIONS)?;
+    let untraced = (!trace.gpu.has_events()).then(|| operations::without_launch(trace));
+    let untraced = untraced.filter(|untraced| untraced.len() >= FEWEST_OPERATIONS)?;
     let is_certain = trace.gpu.owes_calls && trace.strings.find(operations::CPU_SIGN).is_none();
     let violations = Violations::of(&untraced, |&slice| {
         let name = trace.slice_name(slice).unwrap_or_default();

@@ -24,9 +24,10 @@ pub fn lay_out(collector: Collector) -> Trace {
         thread_names,
         unfinished,
         gatherer,
-        header,
+        mut header,
         ..
     } = collector;
+    header.names_only_the_host = process_names.len() == 1;
     let mut drafts = tracks.into_vec();
     trace.prepare_for(drafts.iter_mut().map(|(_, draft)| draft));
     let builder = TrackBuilder::new(&mut trace, STYLE, gatherer.tag_count());

@@ -6,6 +6,7 @@
 mod calls;
 mod captures;
 mod collectives;
+mod errors;
 mod flow_keys;
 mod joined;
 pub mod kineto;

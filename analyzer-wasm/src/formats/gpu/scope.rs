@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use hashbrown::HashMap;
 
-use super::{CallKind, Keys, PerLabel, captures, orphans};
+use super::{CallKind, Keys, PerLabel, captures, errors, orphans};
 use crate::model::gpu::{DeviceSync, Fate, GpuOp, KernelTracing, Launch, LaunchKind, OpKind, Skip, Source};
 use crate::model::{Flow, Ns, ProcessId, SliceId, Trace};
 
@@ -79,6 +79,7 @@ impl Scope {
                 .for_each(|launch| launch.fate = Fate::Unknown);
         }
         captures::excuse(trace, &self.calls, &mut launches);
+        errors::excuse(trace, &mut launches);
 
         let gpu = &mut trace.gpu;
         self.dispatches.sort_unstable();

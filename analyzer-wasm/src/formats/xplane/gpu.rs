@@ -3,6 +3,7 @@
 use super::catalog::Catalog;
 use crate::formats::gpu::xla::{self, Facts, Plane, TPU_LAUNCH};
 use crate::io::wire::{Fields, Malformed, Value};
+use crate::model::gpu::MissingDevices;
 use crate::model::{Capped, Clock, Interval, LabelId, Limit, Ns, SliceId, StrId, Trace, TrackId};
 
 /// The settings of XLA's GPU tracers that cap their events. Each is 2^21 by default.
@@ -114,8 +115,10 @@ fn describe_recording(catalog: &Catalog, trace: &mut Trace) {
     // Even an idle GPU gets a plane.
     let has_devices = catalog.planes.iter().any(|plane| trace.strings.get(plane.name).contains("/device:"));
     let is_whole = catalog.planes.iter().all(|plane| plane.is_whole);
-    trace.gpu.lacks_devices = catalog.has_gpu_backend && options.traces_devices && !has_devices && is_whole;
-    trace.gpu.used_device = trace.strings.find(PLUGIN_EXECUTION).is_some();
+    if catalog.has_gpu_backend && options.traces_devices && !has_devices && is_whole {
+        let is_used = trace.strings.find(PLUGIN_EXECUTION).is_some();
+        trace.gpu.missing_devices = Some(if is_used { MissingDevices::Used } else { MissingDevices::Wanted });
+    }
 }
 
 /// What the model needs of a `ProfileOptions`.

@@ -20,7 +20,8 @@ fn without(categories: &[&str], thirds: std::ops::Range<u32>) -> Vec<u8> {
     };
     let gone = edge(thirds.start)..edge(thirds.end);
     let is_of_category = |event: &Value| categories.iter().any(|category| event["cat"] == *category);
-    events.retain(|event| !is_of_category(event) || !gone.contains(&event["args"]["correlation"].as_u64().unwrap()));
+    events
+        .retain(|event| !is_of_category(event) || !gone.contains(&event["args"]["correlation"].as_u64().unwrap_or(0)));
     serde_json::to_vec(&trace).unwrap()
 }
 
@@ -64,7 +65,7 @@ fn products_of_empty_matrices_are_no_gap() {
 #[test]
 fn launches_alone_warn_only_if_the_profiler_waited_for_their_kernels() {
     assert_eq!(complaints(&health(&fixture("torch-cpu-only.json"))), (vec![], vec![]));
-    let report = health(&without(&ALL[2..], 0..3));
+    let report = health(&without(&[&ALL[2..], &["overhead"]].concat(), 0..3));
     assert_eq!(complaints(&report), (vec![], vec!["gpu.lost-kernels"]));
     assert!(find(&report, "gpu.lost-kernels").message.ends_with("kernels were not traced, or all were lost"));
 }
@@ -141,4 +142,29 @@ fn a_pass_of_zeros_warns_only_if_no_other_pass_counted() {
         complaints(&check(&files, "")).1.len()
     };
     assert_eq!([warnings(0), warnings(7)], [2, 0]);
+}
+
+#[test]
+fn launches_alone_fail_if_the_gpu_tracer_accounts_for_its_overhead() {
+    let report = health(&fixture("torch-device-assert.json"));
+    assert_eq!(complaints(&report), (vec!["gpu.lost-kernels"], vec![]));
+    assert!(find(&report, "gpu.lost-kernels").message.ends_with("though kernels were traced"));
+}
+
+#[test]
+fn a_tracer_that_did_not_start_warns_whatever_the_operations() {
+    let report = health(&fixture("torch-tracer-taken.json"));
+    assert_eq!(complaints(&report), (vec![], vec!["gpu.absent"]));
+    assert!(find(&report, "gpu.absent").message.contains("its tracer did not start"));
+}
+
+#[test]
+fn a_launch_whose_error_the_program_reads_owes_no_kernel_unless_it_reads_every_launch_so() {
+    let failures = |reads: &[(u64, u64)]| {
+        let mut events = vec![launch(1, 0), kernel("gemm", 1, 20..30), launch(3, 40), launch(5, 60)];
+        events.extend([kernel("gemm", 5, 80..90), call("cudaDeviceSynchronize", 7, 5000)]);
+        events.extend(reads.iter().map(|&(key, start)| call("cudaGetErrorString", key, start)));
+        complaints(&health(&kineto(&events))).0.len()
+    };
+    assert_eq!([failures(&[(4, 50)]), failures(&[]), failures(&[(2, 10), (4, 50)])], [0, 1, 1]);
 }

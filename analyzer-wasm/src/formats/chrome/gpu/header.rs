@@ -1,6 +1,7 @@
 //! What PyTorch's profiler writes beside the list of events.
 
 use crate::io::json::{Kind, Reader, Result};
+use crate::model::gpu::MissingDevices;
 use crate::model::rule::common::DATA_LOSS;
 use crate::model::verdict::{Evidence, Verdict};
 use crate::model::{Clock, Ns, StrId, Trace};
@@ -15,6 +16,8 @@ const CLOSING_TIME: Ns = Ns::from_millis(10);
 #[derive(Default)]
 pub struct Header {
     pub is_kineto: bool,
+    /// Once CUPTI has started, the profiler names a process for each possible GPU, even if it records the CPU alone.
+    pub names_only_the_host: bool,
     base_time: Option<Ns>,
     rank: Option<u32>,
     host: Option<StrId>,
@@ -77,6 +80,9 @@ impl Header {
         if trace.processes.iter().all(|process| process.rank.is_none()) {
             trace.processes.iter_mut().for_each(|process| (process.rank, process.host) = (self.rank, self.host));
         }
+        let has_gpu = trace.gpu.owes_calls && !trace.recording.devices.is_empty();
+        let is_blind = has_gpu && self.names_only_the_host && !trace.gpu.has_events();
+        trace.gpu.missing_devices = is_blind.then_some(MissingDevices::Present);
         // Older files have no base, and count from 1970 themselves.
         let shown = trace
             .slices

@@ -5,7 +5,7 @@ use crate::formats::gpu::{Described, Keys, Linker, PerLabel, Work};
 use crate::model::collective::Library;
 use crate::model::gpu::{KernelTracing, OpKind};
 use crate::model::names::rank_named_in;
-use crate::model::{Interval, LabelId, Ns, Trace, Writer};
+use crate::model::{Interval, Label, LabelId, Ns, Trace, Writer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Class {
@@ -64,10 +64,13 @@ pub fn fill(trace: &mut Trace, facts: &BySlice) -> Vec<Described> {
         }
     }
     linker.finish(trace);
+    let is_overhead = |label: &Label| trace.text(label.category) == Some("overhead");
     trace.gpu.tracing = match (is_counting, trace.gpu.ops.is_empty()) {
         (true, _) => KernelTracing::CountersOnly,
         // One switch turns on kernels, copies and memsets.
         (false, false) => KernelTracing::On,
+        // The same switch turns on CUPTI's account of its own overhead.
+        (false, true) if trace.labels.all().iter().any(is_overhead) => KernelTracing::On,
         (false, true) if trace.gpu.owes_calls && !ends_with_a_sync(trace) => KernelTracing::Off,
         (false, true) => KernelTracing::Unknown,
     };

@@ -1,0 +1,22 @@
+//! Launches that returned an error, in formats that do not record what a call returned.
+
+use crate::model::gpu::{Fate, Launch};
+use crate::model::{SliceId, Trace};
+
+/// A program asks for an error's text after a launch that failed, unless it does so after good ones too.
+pub fn excuse(trace: &Trace, launches: &mut [Launch]) {
+    let has_failed = |launch: &Launch| launch.fate == Fate::NoWork && precedes_error_text(trace, launch.slice);
+    if !launches.iter().any(has_failed)
+        || launches.iter().any(|launch| launch.fate == Fate::Ran && precedes_error_text(trace, launch.slice))
+    {
+        return;
+    }
+    launches.iter_mut().filter(|launch| has_failed(launch)).for_each(|launch| launch.fate = Fate::Failed);
+}
+
+fn precedes_error_text(trace: &Trace, launch: SliceId) -> bool {
+    let later = (launch.0 + 1..trace.track(trace.slices.track(launch)).rows.end).map(SliceId);
+    let mut names = later.map(|slice| trace.slice_name(slice).unwrap_or_default());
+    let next = names.find(|name| !name.ends_with("LastError"));
+    next.is_some_and(|name| name.ends_with("GetErrorString") || name.ends_with("GetErrorName"))
+}
