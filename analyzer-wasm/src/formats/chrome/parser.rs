@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
+use wide::u8x16;
 
 use super::event::{Event, Field, Fields, Tables, Values};
 use super::gpu;
@@ -225,9 +226,9 @@ impl Template<'_> {
 fn common_length(a: &[u8], b: &[u8], enough: usize) -> usize {
     let mut length = 0;
     for (a, b) in a.as_chunks::<16>().0.iter().zip(b.as_chunks::<16>().0) {
-        let difference = u128::from_le_bytes(*a) ^ u128::from_le_bytes(*b);
-        if difference != 0 || length >= enough {
-            return length + difference.trailing_zeros() as usize / 8;
+        let same = u8x16::from_array(*a).simd_eq(u8x16::from_array(*b)).to_bitmask() as u16;
+        if same != u16::MAX || length >= enough {
+            return length + same.trailing_ones() as usize;
         }
         length += 16;
     }

@@ -1,9 +1,10 @@
 //! Scans single tokens. Plain strings and integers, which are most of a trace, are scanned here
-//! eight bytes at a time; escapes and the values of other numbers are left to libraries.
+//! many bytes at a time; escapes and the values of other numbers are left to libraries.
 
 use std::ops::Range;
 
 use serde::de::{Deserializer, Visitor};
+use wide::u8x16;
 
 use crate::model::CounterValue;
 
@@ -100,16 +101,17 @@ pub fn word(bytes: &[u8], word: &'static str) -> Scanned<()> {
 /// From the opening quote; tells whether the string has escapes.
 #[inline(always)]
 pub fn string(bytes: &[u8]) -> Scanned<bool> {
-    let below = |word: u64, limit: u8| word.wrapping_sub(BYTES * u64::from(limit)) & !word & (BYTES * 0x80);
-    let equal = |word: u64, byte: u8| below(word ^ (BYTES * u64::from(byte)), 1);
     let (mut at, mut escaped) = (1, false);
     loop {
-        if let Some(word) = word_at(bytes, at) {
-            let special = equal(word, b'"') | equal(word, b'\\') | below(word, b' ');
-            at += special.trailing_zeros() as usize / 8;
+        if let Some(&block) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            let (block, all) = (u8x16::from_array(block), u8x16::splat);
+            let special =
+                (block.simd_eq(all(b'"')) | block.simd_eq(all(b'\\')) | block.simd_lt(all(b' '))).to_bitmask();
             if special == 0 {
+                at += 16;
                 continue;
             }
+            at += special.trailing_zeros() as usize;
         }
         match bytes.get(at).ok_or(Stop::Short)? {
             b'"' => return Ok((at + 1, escaped)),

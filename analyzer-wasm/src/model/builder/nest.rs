@@ -101,11 +101,19 @@ impl Trace {
 }
 
 pub(super) fn sort_parents_first(spans: &mut [Span]) {
-    if spans.is_sorted_by_key(Span::order) {
-        return;
+    /// Fewer spans out of order than one in this many are the seams of sorted runs, which the sort merges.
+    const RUN_LENGTH: usize = 64;
+    let descents = spans.array_windows().filter(|[a, b]| a.order() > b.order()).count();
+    if descents > spans.len() / RUN_LENGTH {
+        reverse_nesting(spans);
     }
-    // Most writers emit a span as it ends. One stable pass from the back puts those in order,
-    // and leaves the sort little to do.
+    if descents > 0 {
+        spans.sort_by_key(Span::order);
+    }
+}
+
+/// Most writers emit a span as it ends. One stable pass from the back puts those in order.
+fn reverse_nesting(spans: &mut [Span]) {
     let mut waiting: Vec<Span> = Vec::new();
     for row in (0..spans.len()).rev() {
         let span = spans[row];
@@ -115,5 +123,4 @@ pub(super) fn sort_parents_first(spans: &mut [Span]) {
         waiting.push(span);
     }
     spans[..waiting.len()].copy_from_slice(&waiting);
-    spans.sort_by_key(Span::order);
 }
