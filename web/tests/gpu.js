@@ -27,6 +27,23 @@ test("the first screen of a slow rank shows what it did while the others waited"
   assert.equal(await fact(page, "Waited for it").getByRole("link").count(), 3);
 });
 
+test("a late MPI rank is shown beside the wait in the same collective, and Perfetto is not offered", async (t) => {
+  const page = await open(t, reportOn(recording("eztrace-slow")));
+  const wait = await fact(page, "Waited for it").textContent();
+  const [, rank, time] = /rank (\d) waits (.*) in/.exec(await page.locator(".evidence").textContent());
+  assert.ok(wait.includes(`Rank ${rank}`));
+  await page.locator(".evidence").getByRole("link", { name: time }).click();
+  await assertBecomes(
+    () =>
+      fact(page, "Duration")
+        .textContent()
+        .then((text) => Math.round(parseFloat(text.slice(8)))),
+    parseInt(time),
+  );
+  assert.equal(await fact(page, "Waited for it").textContent(), wait);
+  assert.equal(await page.getByRole("button", { name: "Open in Perfetto" }).count(), 0);
+});
+
 test("the first screen of lost kernels shows where they stop", async (t) => {
   const page = await open(t, reportOn(recording("jax-activity-limit")));
   assert.equal(await outcome(page), "fail");

@@ -121,6 +121,10 @@ impl Format {
     pub fn has_timeline(&self) -> bool {
         self.content == Content::Timeline
     }
+
+    pub fn opens_in_perfetto(&self) -> bool {
+        [perfetto::FORMAT.id, chrome::FORMAT.id].contains(&self.id)
+    }
 }
 
 pub fn by_id(id: &str) -> Option<&'static Format> {

@@ -48,7 +48,8 @@ pub fn unrecognised(report: &Report) -> Vec<&str> {
         let unread = test.files.iter().filter(move |file| file.format.is_none() && !checked.contains(&file.name));
         unread.filter(|file| !file.name.starts_with("log:"))
     });
-    report.unrecognised.iter().chain(unknown.map(|file| &file.name)).map(String::as_str).collect()
+    let (names, mut seen) = (report.unrecognised.iter().chain(unknown.map(|file| &file.name)), HashSet::new());
+    names.map(String::as_str).filter(|name| seen.insert(*name)).collect()
 }
 
 /// `a, b, c and 7 more`
@@ -146,7 +147,10 @@ pub fn describe(evidence: &Evidence, said: &str) -> String {
         }
         Place::File => String::new(),
     };
-    let is_repeated = said.contains(&evidence.note) || evidence.note == place;
+    let quoted = evidence.note.split_once(": ").map(|(_, words)| words);
+    let quotes_line =
+        matches!((&evidence.place, quoted), (Place::Line { text, .. }, Some(words)) if text.ends_with(words));
+    let is_repeated = said.contains(&evidence.note) || evidence.note == place || quotes_line;
     let note = if is_repeated { String::new() } else { clipped(&evidence.note) };
     let parts = [evidence.file.as_deref().unwrap_or_default(), &place, &note];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")

@@ -18,6 +18,10 @@ pub fn has_timeline(file: &FileReport) -> bool {
     format_of(file).is_some_and(Format::has_timeline)
 }
 
+pub fn opens_in_perfetto(test: &TestReport, name: &str) -> bool {
+    test.files.iter().find(|file| file.name == name).and_then(format_of).is_some_and(Format::opens_in_perfetto)
+}
+
 pub fn is_text(file: &FileReport) -> bool {
     is_log(file) || file.name.ends_with(".txt")
 }

@@ -56,7 +56,9 @@ fn show_longest_wait(test: &Test, group: &Group<'_>, ranks: [&Rank<'_>; 2], verd
     let delay = |place: usize| before(&late, place).length() - before(&waiting, place).length();
     let place = places.clone().max_by_key(|&place| delay(place))?;
     // The root of a broadcast need not wait, so the wait can come a few collectives later.
-    let waits_at = (place..places.end.min(place + 4)).max_by_key(|&place| inside(&waiting, place))?;
+    let mut nearby = place..places.end.min(place + 4);
+    let longest = nearby.clone().map(|place| inside(&waiting, place)).max()?;
+    let waits_at = nearby.find(|&place| inside(&waiting, place) + inside(&waiting, place) >= longest)?;
     let collective = &waiting.collectives[waits_at];
     let note =
         format!("{} waits {} in `{}`", waiting.rank.title(), duration(inside(&waiting, waits_at)), collective.name);

@@ -67,7 +67,16 @@ pub fn first(test: &TestReport) -> Option<Step> {
     let names_slice = |check: &CheckReport| matches!(check.evidence[0].place, Place::Slice { .. });
     let explained = test.diagnosis.iter().flat_map(|diagnosis| &diagnosis.explains);
     let explained: HashSet<_> = explained.filter_map(|&index| Some(&test.checks.get(index)?.id)).collect();
-    of_cause(is_on_timeline)
+    // A cause quotes only the first few places of a check.
+    let is_quoted = |check: &CheckReport| {
+        let quoted = listed(test, None);
+        let is_first = quoted.iter().find(|it| is_on_timeline(it)).is_some_and(|it| {
+            it.place == check.evidence[0].place && it.file == check.evidence[0].file.clone().or(check.file.clone())
+        });
+        is_first && explained.contains(&check.id) && check.evidence.len() > quoted.len()
+    };
+    of_check(&is_quoted)
+        .or_else(|| of_cause(is_on_timeline))
         .or_else(|| of_check(&|check| check.outcome.is_failure() && explained.contains(&check.id) && shows_loss(check)))
         .or_else(|| of_cause(|_| true))
         .or_else(|| of_check(&|check| check.outcome.is_failure()))

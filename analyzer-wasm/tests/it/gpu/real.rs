@@ -74,3 +74,10 @@ fn syncs_cannot_be_forbidden_where_they_would_not_show() {
     let report = crate::support::check(&files, "check = [{ steps = { forbid = 'sync' } }]");
     assert_eq!(complaints(&report), (vec!["steps"], vec![]));
 }
+
+#[test]
+fn the_first_look_at_lost_kernels_leads_through_all_of_them() {
+    let report = check_fixture("torch-device-assert.json");
+    let first = tracevet_analyzer::explain::summary::steps::first(&report.tests[0]).unwrap();
+    assert_eq!(report.tests[0].checks[first.check.unwrap()].id, "gpu.lost-kernels");
+}

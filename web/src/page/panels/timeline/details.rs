@@ -118,7 +118,7 @@ impl Facts<'_> {
                     { self.list("Waited for it", others.iter().rev().map(wait)) }
                     if detail.files_read < traces.files.len() { { fact("Among", read) } }
                 }
-                if detail.clocks_differ { { fact("Clocks", "The ranks' clocks differ, so their rows are shifted.") } }
+                if detail.clocks_differ { { fact("Clocks", "The ranks' clocks differ, so their rows do not line up.") } }
             </>
         }
     }

@@ -23,7 +23,7 @@ use self::paint::Marks;
 use self::tracks::{Target, Tracks};
 use super::panel::{Panel, Shows, Stage};
 use super::totals::TotalsTable;
-use crate::logic::files::{has_timeline, traces_with};
+use crate::logic::files::{has_timeline, opens_in_perfetto, traces_with};
 use crate::logic::layout::TimeSpan;
 use crate::logic::results::Entry;
 use crate::logic::route::{Route, View};
@@ -152,7 +152,7 @@ fn Timeline(props: &TimelineProps) -> Html {
                 <SearchBox label="Find slices" value={(*needle).clone()} {on_change} {on_step} found={*found} arrows_go_to={TRACKS_ID} />
                 <span class="grow" />
                 <span class="quiet hint">{ format!("{}{among} over {length}", counted(outline.slices, "slice")) }</span>
-                <PerfettoButton subject={traces.subject(*file)} />
+                if opens_in_perfetto(&props.entry.report, traces.name(*file)) { <PerfettoButton subject={traces.subject(*file)} /> }
             </>
         };
         let spans = findings.spans.iter().filter_map(|(span, note)| Some((*span, outline.window_of(*span)?, note.replace('`', ""))));
