@@ -20,6 +20,9 @@ pub static LOST_KERNELS: Rule = Rule {
     remedy: "Raise the profiler's limit on GPU events or record less, and wait for the GPU before the profiler stops.",
 };
 
+const BELOW_LIMIT: &str =
+    "The profiler's limit was not reached. Look for a GPU error in the log, and for another tool that traces the GPU.";
+
 /// A launch that ran nothing, or less than its graph holds.
 struct Short<'a> {
     launch: &'a Launch,
@@ -138,7 +141,10 @@ fn judge(trace: &Trace, shorts: &[Short<'_>], total: u64, graphs: &Graphs) -> Ve
     let (place, span) = place_in_run(trace, shorts, &stop);
     let calls = reached_limit(trace, Capped::Calls, trace.gpu.calls as usize);
     let more = calls.map(|limit| limit + ", so later launches are missing too").unwrap_or_default();
+    let is_below_limit =
+        limit.is_none() && more.is_empty() && trace.recording.limits.iter().any(|it| it.caps == Capped::GpuOps);
     let mut verdict = at_launches(trace, shorts, format!("{summary}{place}{}{more}", limit.unwrap_or_default()));
+    verdict.remedy = is_below_limit.then(|| BELOW_LIMIT.to_owned());
     verdict.violations.evidence.splice(..0, span);
     verdict.comparing(
         format!("kernels for {}", launch_count(total)),

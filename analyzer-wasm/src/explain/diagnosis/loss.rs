@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Case, Cause, calls, evidence_of, is_shortfall};
+use crate::checks::log;
 use crate::checks::reconcile::{AGREE, SHARED_FILE};
 use crate::checks::record::OWED_FILES;
 use crate::checks::storage::FILE_CHANGED;
@@ -99,9 +100,11 @@ pub fn file_cut(case: &Case<'_>) -> Option<Diagnosis> {
     let message = format!("{} is cut short: {}", check.file.as_deref()?, check.message);
     let line = case.line(Sign::WriteFailed);
     let remedy = line.as_ref().and_then(|line| line.remedy.as_deref()).unwrap_or(TRUNCATED.remedy);
+    let follows = lacks_events_of(case, case.failures().filter(|check| check.id == TRUNCATED.id));
+    let is_only_loss = line.is_some() && case.line(Sign::BufferFull).or(case.line(Sign::Dropped)).is_none();
     Cause::new("file-cut", "A file is cut short", message, remedy)
         .shown_by(evidence_of(check).chain(line.as_ref().map(|line| line.evidence("a write failed"))))
-        .explaining(case.checks, lacks_events_of(case, case.failures().filter(|check| check.id == TRUNCATED.id)))
+        .explaining(case.checks, |check| follows(check) || is_only_loss && check.id == log::DATA_LOSS.id)
 }
 
 pub fn unclosed(case: &Case<'_>) -> Option<Diagnosis> {

@@ -68,6 +68,15 @@ fn only_kernels_and_graphs_must_run_something() {
 }
 
 #[test]
+fn a_profiler_that_times_operations_with_events_owes_no_kernels() {
+    let found_with = |records| {
+        let records = (0..records).map(|index| call("cudaEventRecord", 2 + index, 10 + 10 * index));
+        found(&kineto(&Vec::from_iter(records.chain([launch(1, 0), call("cudaDeviceSynchronize", 50, 500)]))))
+    };
+    assert_eq!([found_with(2), found_with(12)], [vec!["warn gpu.lost-kernels"], vec![]]);
+}
+
+#[test]
 fn a_last_launch_may_be_queued_unless_the_host_waited_or_went_on() {
     let last = || launch(30, 2_050);
     assert_eq!(found_after_two(&[last()]), ["warn gpu.lost-kernels"]);

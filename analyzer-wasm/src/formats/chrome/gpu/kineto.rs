@@ -72,6 +72,7 @@ pub fn fill(trace: &mut Trace, facts: &BySlice) -> Vec<Described> {
         // The same switch turns on CUPTI's account of its own overhead.
         (false, true) if trace.labels.all().iter().any(is_overhead) => KernelTracing::On,
         (false, true) if trace.gpu.owes_calls && !ends_with_a_sync(trace) => KernelTracing::Off,
+        (false, true) if is_timed_with_events(trace) => KernelTracing::Off,
         (false, true) => KernelTracing::Unknown,
     };
     mark_echoes(trace);
@@ -83,6 +84,14 @@ pub fn fill(trace: &mut Trace, facts: &BySlice) -> Vec<Described> {
 fn ends_with_a_sync(trace: &Trace) -> bool {
     let last_launch = trace.gpu.launches.iter().map(|launch| trace.slices.start(launch.slice)).max();
     last_launch.is_none_or(|last| trace.gpu.device_syncs.iter().any(|sync| trace.slices.start(sync.slice) > last))
+}
+
+/// Without Kineto's tracer, `torch.autograd.profiler` records a CUDA event before and after each operation.
+fn is_timed_with_events(trace: &Trace) -> bool {
+    let mut is_record = PerLabel::default();
+    let records =
+        trace.slices.ids().filter(|&slice| is_record.get(trace, slice, |_, name| name.contains("EventRecord")));
+    !trace.gpu.launches.is_empty() && records.count() > 4 * trace.gpu.launches.len()
 }
 
 fn mark_echoes(trace: &mut Trace) {
