@@ -5,6 +5,8 @@ use std::str::Chars;
 
 /// CTest ends each line with one `\n` before it searches, whereas a log keeps what was printed.
 const LINE_END: &str = r"\r*\n";
+/// As in a progress bar. In this mode no line starts between `\r` and `\n`.
+const LONE_RETURN: &str = r"\r(?mR:^)";
 
 /// In CMake's, a dot matches a newline, `^` and `$` are the ends of the whole text, braces are plain text, and a
 /// backslash makes the next character plain, so that `\d` is a `d`.
@@ -17,6 +19,7 @@ pub fn translate(pattern: &str) -> String {
             '\\' => (rest.next().unwrap_or('\\'), true),
             _ => (character, !"^$.[()|?*+".contains(character)),
         };
+        let mut is_text = is_plain && character != '\n' || character == '+' && is_inside_line;
         match character {
             // CTest also ends a last line that the program left open.
             '\n' if is_inside_line => translated += &format!(r"(?:{LINE_END}|\z)"),
@@ -26,18 +29,21 @@ pub fn translate(pattern: &str) -> String {
                 has_dot = true;
                 translated.push('.');
             }
-            '.' => translated += &format!(r"(?:{LINE_END}|[^\r])"),
+            '.' => translated += &format!(r"(?:{LINE_END}|{LONE_RETURN}|[^\r])"),
             '^' => translated += r"\A",
             '$' => translated += r"\z",
             '[' => match class(&mut rest) {
                 class if class.contains('\n') && !class.starts_with("[^") => {
                     translated += &format!("(?:{LINE_END}|{class})");
                 }
-                class => translated += &class,
+                class => {
+                    is_text = !class.starts_with("[^");
+                    translated += &class;
+                }
             },
             _ => translated.push(character),
         }
-        is_inside_line = is_plain && character != '\n';
+        is_inside_line = is_text;
     }
     if has_dot { format!("(?s){translated}") } else { translated }
 }

@@ -36,6 +36,8 @@ t(fail-crlf-is-not-two-dots "printf 'a\\r\\nb'" PASS_REGULAR_EXPRESSION "a..b")
 t(pass-crlf-in-class "printf 'a\\r\\nb'" PASS_REGULAR_EXPRESSION "a[ \n]b")
 t(fail-crlf-forbidden "printf 'error\\r\\nb'" FAIL_REGULAR_EXPRESSION "error\n")
 t(pass-open-last-line "printf done" PASS_REGULAR_EXPRESSION "done\n")
+t(fail-open-last-number "printf 'error 42'" FAIL_REGULAR_EXPRESSION "error [0-9]+\n")
+t(fail-lone-return-is-one-dot "printf 'step 5\\rerror'" FAIL_REGULAR_EXPRESSION "5.error")
 t(fail-one-line-end "echo done" PASS_REGULAR_EXPRESSION "done\n\n")
 t(pass-coloured-word "printf '\\033[32mOK\\033[0m ]]'" PASS_REGULAR_EXPRESSION "OK")
 t(pass-will-fail "exit 1" WILL_FAIL ON)
@@ -110,7 +112,7 @@ fn each_imported_test_gets_the_verdict_that_ctest_gives_it() {
     };
     let verdicts = run(&[]);
     assert_eq!(verdicts.iter().find(|(name, verdict)| named_verdict(name) != *verdict), None);
-    assert_eq!((verdicts.len(), count), (44, 44));
+    assert_eq!((verdicts.len(), count), (46, 46));
     assert_eq!(Vec::from_iter(run(&["--tag", "quick"]).keys()), ["pass-plain"]);
 }
 
