@@ -73,7 +73,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The row ids of each batch. `None` for a table that only this thread should read.
+    /// The row ids of each batch. `None` for a table that only this thread should read. A damaged table can give other
+    /// rows in batches than in one scan, so the number of cores has no say.
     fn ranges(&self, select: Select<'_>) -> Option<Vec<RangeInclusive<i64>>> {
         let table = quoted(select.table);
         let ids = self.connection.prepare(&format!("SELECT _rowid_ FROM {table}")).ok()?;
@@ -85,7 +86,7 @@ impl Reader<'_> {
             (is_as_stored && self.database.is_on_disk()).then(|| bound("min").zip(bound("max")))??;
         // Ids with wide gaps must not make more batches than the file could fill.
         let batches = last.abs_diff(first).min(self.database.file_bytes / 8) / BATCH_ROWS as u64;
-        if batches < FEWEST_BATCHES || rayon::current_num_threads() < 2 {
+        if batches < FEWEST_BATCHES {
             return None;
         }
         let width = last.abs_diff(first) / batches;
