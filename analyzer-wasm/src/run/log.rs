@@ -49,7 +49,7 @@ pub enum Sign {
     Watchdog,
     /// The script raised the exception in `text`, and the profiler swallowed it.
     Exception,
-    /// The last line of a Python traceback is in `text`. The program may have caught it.
+    /// The last line of a Python traceback. The program may have caught it.
     Raised,
     /// More calls had `begun` than `ended`, and the profiler left the open ones out.
     Unbalanced,

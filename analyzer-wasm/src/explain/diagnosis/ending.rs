@@ -58,7 +58,7 @@ fn fatal_exception<'a>(case: &'a Case<'_>) -> Option<&'a Line> {
 
 fn naming(exception: Option<&Line>, mut cause: Cause) -> Cause {
     if let Some(line) = exception {
-        cause.message += &format!("; its log has the exception {}", line.get("text"));
+        cause.message += &format!("; its log has the exception {}", line.text);
         cause.evidence.retain(|evidence| !matches!(evidence.place, Place::Line { line: at, .. } if at == line.number));
         cause.evidence.insert(0, line.evidence("the exception"));
     }
@@ -237,15 +237,17 @@ pub fn exit_code(case: &Case<'_>) -> Option<Diagnosis> {
     let check = case.failure(EXIT.id).or(case.failure(ABNORMAL_END.id))?;
     let exception = fatal_exception(case);
     let last_words = check.evidence.iter().find_map(|evidence| match &evidence.place {
-        Place::Line { text, .. } if check.id == EXIT.id && exception.is_none() => {
+        Place::Line { line, text } if check.id == EXIT.id && exception.is_none_or(|it| it.number != *line) => {
             Some(format!("; its log ends with: {}", text.trim()))
         }
         _ => None,
     });
-    let message = format!("{}{}{}", check.message, lost_output(case), last_words.unwrap_or_default());
+    let message = format!("{}{}", check.message, lost_output(case));
     let remedy = format!("Read the end of the log. {}", against_baseline(case));
     let cause = Cause::new("exit-code", "The command failed", message, remedy).shown_by(evidence_of(check));
-    conclude(case, naming(exception, cause))
+    let mut cause = naming(exception, cause);
+    cause.message.extend(last_words);
+    conclude(case, cause)
 }
 
 /// The profiler catches the signals of a crash, so silence means one that it cannot or does not catch.

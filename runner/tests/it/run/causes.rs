@@ -120,6 +120,7 @@ fn the_cause_of_a_failed_script_is_its_last_exception_unless_it_went_on() {
     ];
     let ran = Project::new(&format!("{BARE}{}", tests.concat())).run(&[]).exited(1);
     assert_cause(&ran, "raises", "exit-code", "its log has the exception ZeroDivisionError: division by zero");
+    assert_cause(&ran, "raises", "exit-code", "its log ends with: done");
     assert_cause(&ran, "goes-on", "exit-code", "its log ends with: no input");
 }
 
