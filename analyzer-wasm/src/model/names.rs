@@ -26,10 +26,14 @@ const WRAPPERS: [&str; 14] = [
 const TYPES: [&str; 12] =
     ["void", "float", "double", "int", "long", "bool", "char", "unsigned", "true", "false", "BFloat16", "Half"];
 
-/// The number after the last `rank` in `text`: `rank3/trace.json`, `rank-3-4021.pftrace` or `[RANK 2] GPU`.
+/// The number after the last `rank` in `text`: `rank3/trace.json` or `rank-3-4021.pftrace`.
 pub fn rank_named_in(text: &str) -> Option<u32> {
-    let text = text.to_ascii_lowercase();
-    let number = text.rsplit_once("rank")?.1.trim_start_matches(['-', '_', ' ']);
+    leading_rank(text.to_ascii_lowercase().rsplit_once("rank")?.1)
+}
+
+/// The number with which the text after a `rank` begins.
+pub fn leading_rank(text: &str) -> Option<u32> {
+    let number = text.trim_start_matches(['-', '_', ' ']);
     number.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
 }
 

@@ -5,7 +5,9 @@ use crate::formats::gpu::PerLabel;
 use crate::model::{Ns, Role, SliceId, Trace, Writer};
 
 /// What each of [`PRODUCTS`] calls on the CPU, unless its matrices are empty.
-pub const CPU_SIGN: &str = "aten::resolve_conj";
+const CPU_SIGN: &str = "aten::resolve_conj";
+/// It often takes less than this, and scripts that shrink a trace drop what is short.
+const CPU_SIGN_LENGTH: Ns = Ns::from_micros(2);
 const PRODUCTS: [&str; 2] = ["aten::mm", "aten::addmm"];
 /// These exist only for GPUs. They call other operations, so only a trace with no call at all tells of their launches.
 const GPU_LIBRARIES: [&str; 6] = [
@@ -32,6 +34,15 @@ pub fn without_launch(trace: &Trace) -> Vec<SliceId> {
             || !trace.gpu.has_events() && is_library.get(trace, slice, |_, name| GPU_LIBRARIES.contains(&name))
     };
     trace.slices.ids().filter(ran_on_a_gpu).filter(|&slice| !may_be_pretended(trace, slice)).collect()
+}
+
+/// Whether no product ran on the CPU, in a trace that would show one.
+pub fn lacks_cpu_products(trace: &Trace) -> bool {
+    let is_short_operation = |slice| {
+        trace.slices.duration(slice).is_some_and(|length| length < CPU_SIGN_LENGTH)
+            && trace.slice_name(slice).is_some_and(|name| name.starts_with("aten::"))
+    };
+    trace.strings.find(CPU_SIGN).is_none() && trace.slices.ids().any(is_short_operation)
 }
 
 pub fn quickest_launching_product(trace: &Trace) -> Option<Ns> {

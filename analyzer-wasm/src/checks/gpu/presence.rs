@@ -62,12 +62,13 @@ fn reading_of(missing: MissingDevices) -> &'static str {
 fn untraced_operations(trace: &Trace) -> Option<Verdict> {
     let untraced = (!trace.gpu.has_events()).then(|| operations::without_launch(trace));
     let untraced = untraced.filter(|untraced| untraced.len() >= FEWEST_OPERATIONS)?;
-    let is_certain = trace.gpu.owes_calls && trace.strings.find(operations::CPU_SIGN).is_none();
+    let is_certain = trace.gpu.owes_calls && operations::lacks_cpu_products(trace);
     let violations = Violations::of(&untraced, |&slice| {
         let name = trace.slice_name(slice).unwrap_or_default();
         Evidence::slice(trace, slice, format!("`{name}` ran on a GPU, and has no launch"))
     });
-    let reading = if is_certain { "the GPU tracer lost them all" } else { "they were lost, or not traced" };
+    let reading =
+        if is_certain { "they were all lost, or removed from the file" } else { "they were lost, or not traced" };
     let count = counted(untraced.len() as u64, "operation");
     let message = format!("at least {count} ran on a GPU, and the trace has no GPU call or kernel: {reading}");
     let verdict = Verdict { violations, ..Verdict::fail(message) };

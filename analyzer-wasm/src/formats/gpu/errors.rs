@@ -1,17 +1,17 @@
-//! Launches that returned an error, in formats that do not record what a call returned.
+//! Launches that returned an error, as the calls after them show. Most formats do not record what a call returned.
 
-use crate::model::gpu::{Fate, Launch};
+use crate::model::gpu::{Fate, Launch, LaunchKind};
 use crate::model::{SliceId, Trace};
 
 /// A program asks for an error's text after a launch that failed, unless it does so after good ones too.
 pub fn excuse(trace: &Trace, launches: &mut [Launch]) {
     let has_failed = |launch: &Launch| launch.fate == Fate::NoWork && precedes_error_text(trace, launch.slice);
-    if !launches.iter().any(has_failed)
-        || launches.iter().any(|launch| launch.fate == Fate::Ran && precedes_error_text(trace, launch.slice))
+    let mut good =
+        launches.iter().filter(|launch| launch.fate == Fate::Ran && launch.kind == LaunchKind::Kernel).peekable();
+    if launches.iter().any(has_failed) && good.peek().is_some() && !good.any(|it| precedes_error_text(trace, it.slice))
     {
-        return;
+        launches.iter_mut().filter(|launch| has_failed(launch)).for_each(|launch| launch.fate = Fate::Failed);
     }
-    launches.iter_mut().filter(|launch| has_failed(launch)).for_each(|launch| launch.fate = Fate::Failed);
 }
 
 fn precedes_error_text(trace: &Trace, launch: SliceId) -> bool {

@@ -78,7 +78,7 @@ fn operations_that_ran_on_a_gpu_owe_gpu_events() {
 
     let thrice = |names: &[&str], header: Value| {
         let nested = |at: u64| {
-            (0..).zip(names).map(move |(depth, name)| event("cpu_op", name, at + depth..at + 9 - depth, json!({})))
+            (0..).zip(names).map(move |(depth, name)| event("cpu_op", name, at + depth..at + 3 - depth, json!({})))
         };
         health(&kineto_with(header, &[10, 20, 30].into_iter().flat_map(nested).collect::<Vec<_>>()))
     };
@@ -167,4 +167,24 @@ fn a_launch_whose_error_the_program_reads_owes_no_kernel_unless_it_reads_every_l
         complaints(&health(&kineto(&events))).0.len()
     };
     assert_eq!([failures(&[(4, 50)]), failures(&[]), failures(&[(2, 10), (4, 50)])], [0, 1, 1]);
+    let overhead = event("overhead", "Activity Buffer Request", 0..1, json!({}));
+    let none_ran = [overhead, launch(1, 0), call("cudaGetErrorString", 2, 10), call("cudaDeviceSynchronize", 3, 5000)];
+    assert_eq!(complaints(&health(&kineto(&none_ran))).0, ["gpu.lost-kernels"]);
+}
+
+#[test]
+fn another_thread_may_launch_after_the_profilers_last_sync() {
+    let warnings = |thread: u32| {
+        let late = super::with(launch(3, 200), json!({"tid": thread}));
+        let events = [launch(1, 0), call("cudaDeviceSynchronize", 2, 100), late];
+        complaints(&health(&kineto_with(json!({"cupti_version": 26}), &events))).1.len()
+    };
+    assert_eq!([warnings(1), warnings(2)], [0, 1]);
+}
+
+#[test]
+fn a_trace_without_its_short_operations_cannot_show_where_its_products_ran() {
+    let mut trace: Value = serde_json::from_slice(&fixture("torch-toggled-off.json")).unwrap();
+    trace["traceEvents"].as_array_mut().unwrap().retain(|event| event["dur"].as_f64().is_none_or(|dur| dur > 5.0));
+    assert_eq!(complaints(&health(&serde_json::to_vec(&trace).unwrap())), (vec![], vec!["gpu.absent"]));
 }

@@ -3,8 +3,8 @@
 use super::arguments::{BySlice, COUNTER_RANGE, Facts, Rare};
 use crate::formats::gpu::{Described, Keys, Linker, PerLabel, Work};
 use crate::model::collective::Library;
-use crate::model::gpu::{KernelTracing, OpKind};
-use crate::model::names::rank_named_in;
+use crate::model::gpu::{DeviceSync, KernelTracing, OpKind};
+use crate::model::names::leading_rank;
 use crate::model::{Interval, Label, LabelId, Ns, Trace, Writer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,18 +80,24 @@ pub fn fill(trace: &mut Trace, facts: &BySlice) -> Vec<Described> {
     collectives
 }
 
-/// A profiler that was asked for the GPU's work waits for it before it stops.
+/// A profiler that was asked for the GPU's work waits for it before it stops. Other threads may go on launching.
 fn ends_with_a_sync(trace: &Trace) -> bool {
-    let last_launch = trace.gpu.launches.iter().map(|launch| trace.slices.start(launch.slice)).max();
-    last_launch.is_none_or(|last| trace.gpu.device_syncs.iter().any(|sync| trace.slices.start(sync.slice) > last))
+    let launches = &trace.gpu.launches;
+    let is_last_on_its_thread = |sync: &DeviceSync| {
+        let next = launches.get(launches.partition_point(|launch| launch.slice < sync.slice));
+        next.is_none_or(|next| trace.slices.track(next.slice) != trace.slices.track(sync.slice))
+    };
+    launches.is_empty() || trace.gpu.device_syncs.iter().any(is_last_on_its_thread)
 }
 
 /// Without Kineto's tracer, `torch.autograd.profiler` records a CUDA event before and after each operation.
 fn is_timed_with_events(trace: &Trace) -> bool {
+    /// Programs that time their own work, or that join streams, record one or two.
+    const MOST_RECORDS_PER_LAUNCH: usize = 4;
     let mut is_record = PerLabel::default();
     let records =
         trace.slices.ids().filter(|&slice| is_record.get(trace, slice, |_, name| name.contains("EventRecord")));
-    !trace.gpu.launches.is_empty() && records.count() > 4 * trace.gpu.launches.len()
+    !trace.gpu.launches.is_empty() && records.count() > MOST_RECORDS_PER_LAUNCH * trace.gpu.launches.len()
 }
 
 fn mark_echoes(trace: &mut Trace) {
@@ -107,7 +113,7 @@ fn mark_echoes(trace: &mut Trace) {
 fn name_processes(trace: &mut Trace) {
     for process in &mut trace.processes {
         let name = process.name.map(|name| trace.strings.get(name).to_ascii_lowercase()).unwrap_or_default();
-        process.rank = rank_named_in(&name).filter(|_| name.trim_start_matches('[').starts_with("rank"));
+        process.rank = name.trim_start_matches('[').strip_prefix("rank").and_then(leading_rank);
     }
     for track in trace.track_ids() {
         let Some(process) = trace.process_of(track).filter(|process| trace.processes[process.index()].rank.is_none())
