@@ -15,7 +15,7 @@ use crate::protocol::reply;
 
 /// Each read is a round trip to the browser, so it fetches a block, and more when the last was just before it.
 const FIRST_BLOCK_BYTES: u64 = 256 << 10;
-const LARGEST_BLOCK_BYTES: u64 = 8 << 20;
+const LARGEST_BLOCK_BYTES: u64 = 32 << 20;
 const BLOCKS_KEPT: usize = 4;
 const PART_BYTES: u64 = 16 << 20;
 const PROGRESS_EVERY_MS: f64 = 100.0;
@@ -25,6 +25,13 @@ struct Block {
     start: u64,
     end: u64,
     bytes: Uint8Array,
+}
+
+impl Drop for Block {
+    /// The collector would free it late. A browser that lacks this call does so all the same.
+    fn drop(&mut self) {
+        let _ = self.bytes.buffer().transfer_with_length(0);
+    }
 }
 
 // A `Source` must be `Send`, which no browser object is. A worker has one thread, so a source holds only a key.
@@ -97,8 +104,12 @@ impl Source for BlobSource {
             let block = match kept.and_then(|position| blocks.remove(position)) {
                 Some(block) => block,
                 None => {
-                    let before = blocks.iter().find(|block| own(block) && block.end == offset);
-                    let length = before.map_or(0, |block| 2 * (block.end - block.start));
+                    let before = blocks.iter().position(|block| own(block) && block.end == offset);
+                    let length = before.map_or(0, |at| 2 * (blocks[at].end - blocks[at].start));
+                    // A reader that has come this far will not turn back.
+                    if let Some(at) = before.filter(|_| length >= LARGEST_BLOCK_BYTES) {
+                        blocks.remove(at);
+                    }
                     self.fetch(offset, length.clamp(FIRST_BLOCK_BYTES, LARGEST_BLOCK_BYTES)).map_err(io_error)?
                 }
             };
