@@ -236,8 +236,14 @@ pub fn signal(case: &Case<'_>) -> Option<Diagnosis> {
 pub fn exit_code(case: &Case<'_>) -> Option<Diagnosis> {
     let check = case.failure(EXIT.id).or(case.failure(ABNORMAL_END.id))?;
     let exception = fatal_exception(case);
+    let is_the_profilers = |text: &str| {
+        let mut marks = case.context.profilers.iter().filter_map(|it| it.knowledge.log_mark.as_ref()?.compiled().ok());
+        marks.any(|mark| mark.is_match(text.as_bytes()))
+    };
     let last_words = check.evidence.iter().find_map(|evidence| match &evidence.place {
-        Place::Line { line, text } if check.id == EXIT.id && exception.is_none_or(|it| it.number != *line) => {
+        Place::Line { line, text }
+            if check.id == EXIT.id && exception.is_none_or(|it| it.number != *line && !is_the_profilers(text)) =>
+        {
             Some(format!("; its log ends with: {}", text.trim()))
         }
         _ => None,

@@ -160,6 +160,7 @@ fn a_tracer_that_did_not_start_warns_whatever_the_operations() {
 
 #[test]
 fn a_launch_whose_error_the_program_reads_owes_no_kernel_unless_it_reads_every_launch_so() {
+    assert_eq!(complaints(&health(&fixture("torch-failed-launch.json"))), (vec![], vec![]));
     let failures = |reads: &[(u64, u64)]| {
         let mut events = vec![launch(1, 0), kernel("gemm", 1, 20..30), launch(3, 40), launch(5, 60)];
         events.extend([kernel("gemm", 5, 80..90), call("cudaDeviceSynchronize", 7, 5000)]);

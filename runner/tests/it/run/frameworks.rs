@@ -108,6 +108,14 @@ if __name__ == '__main__':
 }
 
 #[test]
+fn the_cause_of_a_failed_script_is_its_exception_and_not_the_profilers_last_words() {
+    let project = with_pytorch("[[test]]\nname = 't'\ntarget = 'raises.py'");
+    project.write("raises.py", "import torch\ntorch.ones(1)\n1 / 0");
+    let cause = project.run(&[]).exited(1).test("t")["diagnosis"]["message"].to_string();
+    assert!(cause.ends_with("ZeroDivisionError: division by zero\""), "{cause}");
+}
+
+#[test]
 fn torchrun_names_the_rank_that_died() {
     let project = with_pytorch("[[test]]\nname = 't'\ntarget = 'dies.py'\nlauncher = 'torchrun'\nprocs = 2");
     project.write("dies.py", "import os, time\nassert os.environ['RANK'] == '0'\ntime.sleep(600)");
