@@ -140,3 +140,20 @@ fn every_writer_has_its_work_linked() {
         assert_eq!(counts(&decode(&std::fs::read(shared(path)).unwrap())), expected, "{path}");
     }
 }
+
+#[test]
+fn a_process_has_the_rank_that_a_merging_tool_put_before_its_name() {
+    let names = [
+        ("RANK 2 - GPU", Some(2)),
+        ("[Rank 1] reranker", Some(1)),
+        ("Rank 8 (local rank 0)", Some(8)),
+        ("reranker 3", None),
+        ("ranking_model 3", None),
+    ];
+    for (name, rank) in names {
+        let named = json!({"ph": "M", "name": "process_name", "pid": 100, "args": {"name": name}});
+        let trace = decode(&kineto(&[named, launch(1, 10), kernel("add", 1, 20..30)]));
+        let host = trace.processes.iter().find(|process| process.pid == Some(100)).unwrap();
+        assert_eq!(host.rank, rank, "{name}");
+    }
+}
