@@ -53,6 +53,11 @@ impl Context {
         self.logs.iter().find_map(Log::crash)
     }
 
+    pub fn is_profilers_line(&self, text: &str) -> bool {
+        let mut marks = self.profilers.iter().filter_map(|it| it.knowledge.log_mark.as_ref()?.compiled().ok());
+        marks.any(|mark| mark.is_match(text.as_bytes()))
+    }
+
     /// A setting or version that is not known satisfies nothing.
     pub fn holds(&self, profiler: &Profiler, condition: &When) -> bool {
         let value = |name: &str| self.settings.get(name).map(|setting| setting.value.clone());

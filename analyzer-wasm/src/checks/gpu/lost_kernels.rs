@@ -140,9 +140,9 @@ fn judge(trace: &Trace, shorts: &[Short<'_>], total: u64, graphs: &Graphs) -> Ve
     }
     let (place, span) = place_in_run(trace, shorts, &stop);
     let calls = reached_limit(trace, Capped::Calls, trace.gpu.calls as usize);
-    let more = calls.map(|limit| limit + ", so later launches are missing too").unwrap_or_default();
     let is_below_limit =
-        limit.is_none() && more.is_empty() && trace.recording.limits.iter().any(|it| it.caps == Capped::GpuOps);
+        limit.is_none() && calls.is_none() && trace.recording.limits.iter().any(|it| it.caps == Capped::GpuOps);
+    let more = calls.map(|limit| limit + ", so later launches are missing too").unwrap_or_default();
     let mut verdict = at_launches(trace, shorts, format!("{summary}{place}{}{more}", limit.unwrap_or_default()));
     verdict.remedy = is_below_limit.then(|| BELOW_LIMIT.to_owned());
     verdict.violations.evidence.splice(..0, span);

@@ -2,6 +2,7 @@
 
 use super::unread_part;
 use crate::formats::gpu::PerLabel;
+use crate::model::verdict::{Evidence, Violations};
 use crate::model::{Ns, Role, SliceId, Trace, Writer};
 
 /// What each of [`PRODUCTS`] calls on the CPU, unless its matrices are empty.
@@ -34,6 +35,12 @@ pub fn without_launch(trace: &Trace) -> Vec<SliceId> {
             || !trace.gpu.has_events() && is_library.get(trace, slice, |_, name| GPU_LIBRARIES.contains(&name))
     };
     trace.slices.ids().filter(ran_on_a_gpu).filter(|&slice| !may_be_pretended(trace, slice)).collect()
+}
+
+pub fn violations(trace: &Trace, operations: &[SliceId], fault: &str) -> Violations {
+    Violations::of(operations, |&slice| {
+        Evidence::slice(trace, slice, format!("`{}` {fault}", trace.slice_name(slice).unwrap_or_default()))
+    })
 }
 
 /// Whether no product ran on the CPU, in a trace that would show one.

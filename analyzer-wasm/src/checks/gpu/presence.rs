@@ -5,7 +5,7 @@ use crate::checks::expect::Subject;
 use crate::model::gpu::{KernelTracing, MissingDevices, Readings};
 use crate::model::rule::{FaultKind, Rule};
 use crate::model::text::{counted, number};
-use crate::model::verdict::{Evidence, Outcome, Place, Verdict, Violations};
+use crate::model::verdict::{Evidence, Outcome, Place, Verdict};
 use crate::model::{Trace, Writer};
 
 /// One or two may be products of empty matrices, which call nothing on the CPU either.
@@ -63,10 +63,7 @@ fn untraced_operations(trace: &Trace) -> Option<Verdict> {
     let untraced = (!trace.gpu.has_events()).then(|| operations::without_launch(trace));
     let untraced = untraced.filter(|untraced| untraced.len() >= FEWEST_OPERATIONS)?;
     let is_certain = trace.gpu.owes_calls && operations::lacks_cpu_products(trace);
-    let violations = Violations::of(&untraced, |&slice| {
-        let name = trace.slice_name(slice).unwrap_or_default();
-        Evidence::slice(trace, slice, format!("`{name}` ran on a GPU, and has no launch"))
-    });
+    let violations = operations::violations(trace, &untraced, "ran on a GPU, and has no launch");
     let reading =
         if is_certain { "they were all lost, or removed from the file" } else { "they were lost, or not traced" };
     let count = counted(untraced.len() as u64, "operation");

@@ -74,10 +74,8 @@ fn gap(trace: &Trace) -> Option<Verdict> {
     Some(at_operations(trace, run, message))
 }
 
-fn at_operations(trace: &Trace, operations: &[SliceId], message: String) -> Verdict {
-    let violations = Violations::of(operations, |&slice| {
-        Evidence::slice(trace, slice, format!("`{}` has no launch", trace.slice_name(slice).unwrap_or_default()))
-    });
+fn at_operations(trace: &Trace, slices: &[SliceId], message: String) -> Verdict {
+    let violations = operations::violations(trace, slices, "has no launch");
     Verdict { violations, examined: trace.gpu.launches.len() as u64, ..Verdict::fail(message) }.as_warning()
 }
 

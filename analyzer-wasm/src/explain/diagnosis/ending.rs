@@ -232,27 +232,23 @@ pub fn signal(case: &Case<'_>) -> Option<Diagnosis> {
     conclude(case, cause.shown_by(evidence))
 }
 
-/// The last words of the log tell apart the many reasons for one exit code.
+/// The end of the log tells apart the many reasons for one exit code. An exception says more than a profiler's line.
+fn last_words<'a>(case: &Case<'a>, exception: Option<&Line>) -> Option<&'a str> {
+    case.failure(EXIT.id)?.evidence.iter().find_map(|evidence| {
+        let Place::Line { line, text } = &evidence.place else { return None };
+        let adds_something = exception.is_none_or(|it| it.number != *line && !case.context.is_profilers_line(text));
+        adds_something.then(|| text.trim())
+    })
+}
+
 pub fn exit_code(case: &Case<'_>) -> Option<Diagnosis> {
     let check = case.failure(EXIT.id).or(case.failure(ABNORMAL_END.id))?;
     let exception = fatal_exception(case);
-    let is_the_profilers = |text: &str| {
-        let mut marks = case.context.profilers.iter().filter_map(|it| it.knowledge.log_mark.as_ref()?.compiled().ok());
-        marks.any(|mark| mark.is_match(text.as_bytes()))
-    };
-    let last_words = check.evidence.iter().find_map(|evidence| match &evidence.place {
-        Place::Line { line, text }
-            if check.id == EXIT.id && exception.is_none_or(|it| it.number != *line && !is_the_profilers(text)) =>
-        {
-            Some(format!("; its log ends with: {}", text.trim()))
-        }
-        _ => None,
-    });
     let message = format!("{}{}", check.message, lost_output(case));
     let remedy = format!("Read the end of the log. {}", against_baseline(case));
     let cause = Cause::new("exit-code", "The command failed", message, remedy).shown_by(evidence_of(check));
     let mut cause = naming(exception, cause);
-    cause.message.extend(last_words);
+    cause.message.extend(last_words(case, exception).map(|text| format!("; its log ends with: {text}")));
     conclude(case, cause)
 }
 

@@ -68,11 +68,12 @@ pub fn first(test: &TestReport) -> Option<Step> {
     let explained = test.diagnosis.iter().flat_map(|diagnosis| &diagnosis.explains);
     let explained: HashSet<_> = explained.filter_map(|&index| Some(&test.checks.get(index)?.id)).collect();
     // A cause quotes only the first few places of a check.
+    let quoted = listed(test, None);
+    let first_quoted = quoted.iter().find(|it| is_on_timeline(it));
     let is_quoted = |check: &CheckReport| {
-        let quoted = listed(test, None);
-        let is_first = quoted.iter().find(|it| is_on_timeline(it)).is_some_and(|it| {
-            it.place == check.evidence[0].place && it.file == check.evidence[0].file.clone().or(check.file.clone())
-        });
+        let own = &check.evidence[0];
+        let is_first = first_quoted
+            .is_some_and(|it| it.place == own.place && it.file.as_ref() == own.file.as_ref().or(check.file.as_ref()));
         is_first && explained.contains(&check.id) && check.evidence.len() > quoted.len()
     };
     of_check(&is_quoted)

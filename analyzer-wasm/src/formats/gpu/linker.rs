@@ -125,7 +125,7 @@ impl Linker {
         let first_queue = gpu.queues.len() as u32;
         trace.gpu.queues.append(&mut self.queues);
         for (process, mut scope) in self.scopes {
-            scope.ops.iter_mut().take_while(|_| first_queue > 0).for_each(|op| op.queue.0 += first_queue);
+            scope.ops.iter_mut().for_each(|op| op.queue.0 += first_queue);
             scope.link(process, &mut self.linking, trace);
         }
         let gpu = &mut trace.gpu;

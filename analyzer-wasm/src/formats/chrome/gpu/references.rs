@@ -44,10 +44,10 @@ impl Reference {
 
 /// `None` for a trace that has no references.
 pub fn check(trace: &Trace, facts: &BySlice) -> Option<Verdict> {
-    let references: Vec<_> = facts
-        .has_rare()
-        .then(|| facts.iter().filter_map(|(slice, _, rare)| Some((slice, rare?.reference?))))?
-        .collect();
+    if !facts.has_rare() {
+        return None;
+    }
+    let references: Vec<_> = facts.iter().filter_map(|(slice, _, rare)| Some((slice, rare?.reference?))).collect();
     let has_waits = references.iter().any(|(_, reference)| matches!(reference, Reference::Wait { .. }));
     let is_record = |slice| trace.slice_name(slice).is_some_and(|name| name.contains("EventRecord"));
     let records = facts.iter().take_while(|_| has_waits).filter(|&(slice, ..)| is_record(slice));
