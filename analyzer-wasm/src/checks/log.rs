@@ -1,13 +1,14 @@
 //! What a log says went wrong.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
 
 use tracevet_artifacts::split_path;
 
-use super::{Test, Verdicts};
+use super::{Collector, Test, Verdicts};
 use crate::model::rule::{FaultKind, Rule};
-use crate::model::text;
 use crate::model::verdict::{Evidence, Verdict, Violations};
+use crate::model::{Trace, Writer, text};
 use crate::run::log::{Line, Log, Sign};
 use crate::run::{OUT_VARIABLE, TestFile, is_merged};
 
@@ -86,7 +87,32 @@ static MISSING_FILE: Rule = Rule {
 pub static RULES: &[&Rule] =
     &[&ABNORMAL_END, &UNFLUSHED, &EXCEPTION, &TRACER_FAILED, &DATA_LOSS, &UNBALANCED, &WARNING, &MISSING_FILE];
 
-pub fn check(test: &Test) -> Verdicts {
+/// Whether each writer of a test's traces recorded GPU work. `None` stands for those that are not known.
+type Writers = BTreeMap<Option<Writer>, bool>;
+
+struct Logs<'a> {
+    test: &'a Test,
+    writers: Mutex<Writers>,
+}
+
+pub fn start(test: &Test) -> Box<dyn Collector + '_> {
+    Box::new(Logs { test, writers: Mutex::default() })
+}
+
+impl Collector for Logs<'_> {
+    fn file(&self, file: &TestFile, trace: &Trace) {
+        if file.format.is_some_and(|format| format.has_timeline()) {
+            let mut writers = self.writers.lock().unwrap_or_else(PoisonError::into_inner);
+            *writers.entry(trace.recording.writer).or_default() |= !trace.gpu.ops.is_empty();
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Verdicts {
+        check(self.test, &self.writers.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+fn check(test: &Test, writers: &Writers) -> Verdicts {
     // A test that provokes a failure gets whatever follows from it.
     if test.rules.run.expect_failure.is_some() {
         return Vec::new();
@@ -97,12 +123,27 @@ pub fn check(test: &Test) -> Verdicts {
         // A record or a harness knows better how a test ended, and whether it was meant to.
         let ending = if test.run.is_none() && test.harness.is_none() { ending(test, log) } else { Default::default() };
         let missing = missing_files(test, log).map(|verdict| (&MISSING_FILE, verdict));
-        let found = ending.into_iter().chain(reported(log)).chain(missing);
+        let reports = reported(log).map(|(rule, mut verdict)| {
+            if rule.id == TRACER_FAILED.id && only_a_bystander_failed(log, writers) {
+                verdict.message += "; that profiler left no trace here, and another one recorded GPU work";
+                verdict = verdict.as_warning();
+            }
+            (rule, verdict)
+        });
+        let found = ending.into_iter().chain(reports).chain(missing);
         verdicts.extend(
             found.map(|(rule, verdict)| (rule, Verdict { examined: log.length, ..verdict }.in_file(&log.file))),
         );
     }
     verdicts
+}
+
+/// One tool holds the GPU's tracer, and a second that is refused does its recording no harm.
+fn only_a_bystander_failed(log: &Log, writers: &Writers) -> bool {
+    // A trace that is too damaged to name its writer may be the refused profiler's.
+    !writers.contains_key(&None)
+        && writers.values().any(|&has_gpu_work| has_gpu_work)
+        && log.lines(Sign::TracerFailed).all(|line| line.writer.is_some() && !writers.contains_key(&line.writer))
 }
 
 /// Whether the file is the log of a failed run, which may have left nothing else.

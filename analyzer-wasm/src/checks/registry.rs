@@ -25,7 +25,7 @@ pub static REGISTRY: &[RuleSet] = &[
     RuleSet::new("files", &[], Judge::Trace(rules_of_format)),
     RuleSet::new("files", &[&packing::GZIPPED_TWICE], Judge::Test(packing::check)),
     RuleSet::new("traces of GPU work", gpu::RULES, Judge::Trace(gpu::check)),
-    RuleSet::new("logs", log::RULES, Judge::Test(log::check)),
+    RuleSet::new("logs", log::RULES, Judge::Traces(log::start)),
     RuleSet::new("profilers", profiler::TEST_RULES, Judge::Test(profiler::check_test)),
     RuleSet::new("profilers", profiler::TRACE_RULES, Judge::Trace(profiler::check_trace)),
     RuleSet::new("several files", reconcile::RULES, Judge::Traces(reconcile::start)),

@@ -175,6 +175,8 @@ pub enum MissingDevices {
     Wanted,
     /// The host has a GPU, but the program may not have asked for its work.
     Present,
+    /// The host gave a device work, but the file is an export that does not say whether the tracer was on.
+    NotExported,
 }
 
 /// Each list of slices is in the order of their ids.

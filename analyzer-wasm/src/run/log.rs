@@ -13,6 +13,7 @@ use super::knowledge::{self, Knowledge, LogLine};
 use super::signal::Signal;
 use crate::io::HEAD_BYTES;
 use crate::io::log_search::{Hit, scan};
+use crate::model::Writer;
 use crate::model::verdict::{Evidence, Place, Violations};
 
 /// What a line of a log means. Each names the groups that its pattern should capture.
@@ -93,14 +94,16 @@ pub struct Line {
     pub number: u64,
     pub text: String,
     pub remedy: Option<String>,
+    /// What writes the traces of the profiler that printed it.
+    pub writer: Option<Writer>,
     file: Arc<str>,
     groups: Vec<(String, String)>,
 }
 
 impl Line {
-    fn new(meaning: &LogLine, file: &Arc<str>, hit: &mut Hit<'_>) -> Self {
+    fn new((meaning, writer): (&LogLine, Option<Writer>), file: &Arc<str>, hit: &mut Hit<'_>) -> Self {
         let (remedy, file) = (meaning.remedy.clone(), file.clone());
-        Self { sign: meaning.sign, number: hit.line(), text: hit.shown(), remedy, file, groups: hit.groups() }
+        Self { sign: meaning.sign, number: hit.line(), text: hit.shown(), remedy, writer, file, groups: hit.groups() }
     }
 
     /// Empty if the pattern has no such group.
@@ -178,12 +181,14 @@ impl Log {
     }
 
     fn search(file: &TestFile, profilers: Vec<Arc<Knowledge>>) -> Self {
-        let known = profilers.iter().flat_map(|profiler| &profiler.log).chain(&knowledge::system().log);
-        let compiled = known.filter(|_| file.file.size() > 0).filter_map(|it| Some((it, it.r#match.compiled().ok()?)));
+        let speakers = profilers.iter().map(|profiler| &**profiler).chain([knowledge::system()]);
+        let known = speakers.flat_map(|speaker| speaker.log.iter().map(|line| (line, speaker.writer)));
+        let compiled =
+            known.filter(|_| file.file.size() > 0).filter_map(|it| Some((it, it.0.r#match.compiled().ok()?)));
         let (meanings, patterns): (Vec<_>, Vec<_>) = compiled.unzip();
         let (name, mut lines, mut counts) = (Arc::from(file.name.as_str()), Vec::new(), BTreeMap::<_, u64>::new());
         let end = scan(&file.file, &Vec::from_iter(patterns.iter().map(|pattern| &**pattern)), |hit| {
-            let count = counts.entry(meanings[hit.pattern].sign).or_default();
+            let count = counts.entry(meanings[hit.pattern].0.sign).or_default();
             *count += 1;
             lines.extend((*count <= Violations::KEPT as u64).then(|| Line::new(meanings[hit.pattern], &name, hit)));
             true

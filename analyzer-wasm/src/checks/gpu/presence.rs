@@ -1,7 +1,10 @@
 //! GPU recordings that hold nothing: no work, or counters that never counted.
 
-use super::operations;
+use tracevet_artifacts::split_path;
+
+use super::{operations, unread_part};
 use crate::checks::expect::Subject;
+use crate::formats::xplane;
 use crate::model::gpu::{KernelTracing, MissingDevices, Readings};
 use crate::model::rule::{FaultKind, Rule};
 use crate::model::text::{counted, number};
@@ -40,11 +43,19 @@ pub fn has_gpu_work(subject: &Subject<'_>) -> Option<Verdict> {
         )),
         (true, ops @ 1..) => Some(Verdict::pass(ops as u64)),
         _ => untraced_operations(subject.trace).or_else(|| {
-            let missing = gpu.missing_devices?;
+            let missing =
+                gpu.missing_devices.filter(|&it| it != MissingDevices::NotExported || is_all_there_is(subject))?;
             let verdict = none(reading_of(missing), "the tracer describes no device");
             Some(if missing == MissingDevices::Used { verdict } else { verdict.as_warning() })
         }),
     }
+}
+
+/// An export tells less than the XPlane beside it, which is judged by itself.
+fn is_all_there_is(Subject { test, file, trace, .. }: &Subject<'_>) -> bool {
+    let beside = test.outputs.iter().filter(|other| split_path(&other.name).0 == split_path(&file.name).0);
+    let has_original = beside.filter_map(|other| other.format).any(|format| format.id == xplane::FORMAT.id);
+    !has_original && unread_part(trace).is_none()
 }
 
 fn reading_of(missing: MissingDevices) -> &'static str {
@@ -56,6 +67,9 @@ fn reading_of(missing: MissingDevices) -> &'static str {
             "the GPU tracer was on, and the profile describes no GPU: the tracer did not start, or the host has none"
         }
         MissingDevices::Present => "the host has a GPU, but its tracer did not start: any GPU work is missing",
+        MissingDevices::NotExported => {
+            "programs ran on a device, and the export describes none: the device's tracer did not start, or was off"
+        }
     }
 }
 

@@ -2,11 +2,13 @@
 
 use super::{CallKind, Described, Keys, Linker, PerLabel, Work, captures};
 use crate::model::collective::Library;
-use crate::model::gpu::{Doubt, KernelTracing, Launch, LaunchKind, OpKind};
+use crate::model::gpu::{Doubt, KernelTracing, Launch, LaunchKind, MissingDevices, OpKind};
 use crate::model::{Interval, Ns, SliceId, Step, StrId, Trace, TrackId, Writer};
 
 /// The host's call that gives a TPU a program.
 pub const TPU_LAUNCH: &str = "DoEnqueueProgram";
+/// Part of the name of each device's plane.
+pub const DEVICE_PLANE: &str = "/device:";
 const TPU_PROGRAMS: &str = "XLA Modules";
 const TPU_OPERATIONS: &str = "XLA Ops";
 const TPU_COLLECTIVES: [&str; 5] = ["all-reduce", "all-gather", "all-to-all", "reduce-scatter", "collective-permute"];
@@ -77,6 +79,17 @@ pub fn fill(trace: &mut Trace, facts: &[(SliceId, Facts)]) -> Vec<Described> {
     trace.gpu.doubt = has_tpu.then_some(Doubt::UntracedDevices);
     name_devices(trace);
     collectives
+}
+
+/// JAX runs a program through a plugin on every backend but the CPU.
+pub fn ran_on_a_device(trace: &Trace) -> bool {
+    trace.strings.find("PjRtCApiLoadedExecutable::Execute").is_some()
+}
+
+/// The export has a process for each plane, but none of the profiler's options.
+pub fn find_missing_devices_of_export(trace: &mut Trace) {
+    let has_devices = trace.processes.iter().filter_map(|it| trace.text(it.name)).any(|it| it.contains(DEVICE_PLANE));
+    trace.gpu.missing_devices = (!has_devices && ran_on_a_device(trace)).then_some(MissingDevices::NotExported);
 }
 
 /// The Python tracer records the call that stops JAX's profiler: `$profiler.py:271 stop_trace`.

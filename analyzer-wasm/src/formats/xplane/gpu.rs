@@ -10,8 +10,6 @@ use crate::model::{Capped, Clock, Interval, LabelId, Limit, Ns, SliceId, StrId, 
 const LIMITS: [(&str, Capped); 2] =
     [("gpu_max_callback_api_events", Capped::Calls), ("gpu_max_activity_api_events", Capped::GpuOps)];
 const DEFAULT_LIMIT: u64 = 1 << 21;
-/// JAX runs a program through a plugin on every backend but the CPU.
-const PLUGIN_EXECUTION: &str = "PjRtCApiLoadedExecutable::Execute";
 
 /// The few stats that the model needs, by their names.
 #[derive(Clone, Copy)]
@@ -113,10 +111,10 @@ fn describe_recording(catalog: &Catalog, trace: &mut Trace) {
         trace.recording.limits.push(Limit { name, value: value.unwrap_or(DEFAULT_LIMIT), caps });
     }
     // Even an idle GPU gets a plane.
-    let has_devices = catalog.planes.iter().any(|plane| trace.strings.get(plane.name).contains("/device:"));
+    let has_devices = catalog.planes.iter().any(|plane| trace.strings.get(plane.name).contains(xla::DEVICE_PLANE));
     let is_whole = catalog.planes.iter().all(|plane| plane.is_whole);
     if catalog.has_gpu_backend && options.traces_devices && !has_devices && is_whole {
-        let is_used = trace.strings.find(PLUGIN_EXECUTION).is_some();
+        let is_used = xla::ran_on_a_device(trace);
         trace.gpu.missing_devices = Some(if is_used { MissingDevices::Used } else { MissingDevices::Wanted });
     }
 }

@@ -69,6 +69,41 @@ fn programs_that_ran_on_a_gpu_owe_its_plane() {
 }
 
 #[test]
+fn an_export_without_its_device_warns_unless_its_xplane_is_beside_it() {
+    let [export, xplane] = ["trace.json", "xplane.pb"].map(|end| super::fixture(&format!("jax-tracer-taken.{end}")));
+    let alone = check_fixture("jax-tracer-taken.trace.json");
+    assert_eq!(complaints(&alone), (vec![], vec!["gpu.absent"]));
+    assert!(find(&alone, "gpu.absent").message.contains("did not start, or was off"));
+
+    let both = crate::support::check(&[("a.trace.json", &export), ("a.xplane.pb", &xplane)], "");
+    assert_eq!(complaints(&both), (vec!["gpu.absent"], vec![]));
+
+    let on_cpu = String::from_utf8(export).unwrap().replace("PjRtCApiLoadedExecutable", "TfrtCpuExecutable");
+    assert_eq!(complaints(&crate::support::check(&[("a.trace.json", on_cpu.as_bytes())], "")), (vec![], vec![]));
+}
+
+#[test]
+fn a_refused_profiler_fails_a_test_unless_only_another_one_recorded_it() {
+    let jax_refused = "E0102 17:43:20.540068 2208 cupti_error_manager.cc:326] cuptiSubscribe: error 39: x\n";
+    let torch_refused = "WARNING:2027-01-02 17:42:43 1858:1858 init.cpp:117] CUPTI initialization failed - x\n";
+    let fails_beside = |log: &str, names: &[&str]| {
+        let traces: Vec<_> = names.iter().map(|name| super::fixture(name)).collect();
+        let mut files: Vec<_> = names.iter().copied().zip(traces.iter().map(Vec::as_slice)).collect();
+        files.push(("out.log", log.as_bytes()));
+        let report = crate::support::check(&files, "");
+        let (failures, warnings) = complaints(&report);
+        assert_ne!(failures.contains(&"log.tracer-failed"), warnings.contains(&"log.tracer-failed"), "{names:?}");
+        failures.contains(&"log.tracer-failed")
+    };
+    assert!(!fails_beside(jax_refused, &["torch-train.json"]));
+    assert!(!fails_beside(torch_refused, &["jax-train.xplane.pb"]));
+    assert!(fails_beside(jax_refused, &["torch-cpu-only.json"]));
+    assert!(fails_beside(jax_refused, &["torch-train.json", "jax-tracer-taken.trace.json"]));
+    assert!(fails_beside(torch_refused, &["torch-train.json"]));
+    assert!(fails_beside(&format!("{jax_refused}{torch_refused}"), &["torch-train.json"]));
+}
+
+#[test]
 fn syncs_cannot_be_forbidden_where_they_would_not_show() {
     let files = [("jax.xplane.pb", &super::fixture("jax-train.xplane.pb")[..])];
     let report = crate::support::check(&files, "check = [{ steps = { forbid = 'sync' } }]");

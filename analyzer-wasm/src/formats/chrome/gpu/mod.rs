@@ -27,6 +27,7 @@ pub fn fill(trace: &mut Trace, gathered: Gatherer, header: &Header, placed: &Pla
             (slice, xla::Facts { key: facts.key, step: rare.and_then(|rare| rare.step) })
         };
         xla::find_stop(trace);
+        xla::find_missing_devices_of_export(trace);
         xla::fill(trace, &facts.iter().map(stats).collect::<Vec<_>>())
     } else {
         rocprof::fill(trace);
