@@ -69,11 +69,16 @@ fn only_kernels_and_graphs_must_run_something() {
 
 #[test]
 fn a_profiler_that_times_operations_with_events_owes_no_kernels() {
-    let found_with = |records| {
-        let records = (0..records).map(|index| call("cudaEventRecord", 2 + index, 10 + 10 * index));
-        found(&kineto(&Vec::from_iter(records.chain([launch(1, 0), call("cudaDeviceSynchronize", 50, 500)]))))
+    assert_eq!(found(&super::fixture("torch-timed-with-events.json")), NOTHING);
+    let found_with = |timed, own_records| {
+        let operations = (0..6).map(|index| event("cpu_op", "aten::add", 20 + 20 * index..25 + 20 * index, json!({})));
+        let starts = (0..timed).map(|index| 10 + 20 * index).chain((0..own_records).map(|index| 200 + 10 * index));
+        let records = starts.map(|start| call("cudaEventRecord", start, start));
+        let others = [launch(1, 0), call("cudaDeviceSynchronize", 500, 500)];
+        found(&kineto(&Vec::from_iter(records.chain(operations).chain(others))))
     };
-    assert_eq!([found_with(2), found_with(12)], [vec!["warn gpu.lost-kernels"], vec![]]);
+    assert_eq!([found_with(6, 0), found_with(6, 20)], [NOTHING; 2]);
+    assert_eq!([found_with(2, 0), found_with(0, 12)], [["warn gpu.lost-kernels"]; 2]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::formats::gpu::{Described, Keys, Linker, PerLabel, Work};
 use crate::model::collective::Library;
 use crate::model::gpu::{DeviceSync, KernelTracing, OpKind};
 use crate::model::names::leading_rank;
-use crate::model::{Interval, Label, LabelId, Ns, Trace, Writer};
+use crate::model::{Interval, Label, LabelId, Ns, SliceId, Trace, Writer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Class {
@@ -92,12 +92,11 @@ fn ends_with_a_sync(trace: &Trace) -> bool {
 
 /// Without Kineto's tracer, `torch.autograd.profiler` records a CUDA event before and after each operation.
 fn is_timed_with_events(trace: &Trace) -> bool {
-    /// Programs that time their own work, or that join streams, record one or two.
-    const MOST_RECORDS_PER_LAUNCH: usize = 4;
-    let mut is_record = PerLabel::default();
-    let records =
-        trace.slices.ids().filter(|&slice| is_record.get(trace, slice, |_, name| name.contains("EventRecord")));
-    !trace.gpu.launches.is_empty() && records.count() > MOST_RECORDS_PER_LAUNCH * trace.gpu.launches.len()
+    let is_record = |row| trace.slice_name(SliceId(row)).is_some_and(|name| name.contains("EventRecord"));
+    let operations = trace.slices.ids().filter(|&slice| trace.slice_category(slice) == Some("cpu_op"));
+    let timed = operations.clone().filter(|operation| operation.0.checked_sub(1).is_some_and(is_record));
+    // Calls and operations have clocks of their own, so a few may change places.
+    !trace.gpu.launches.is_empty() && 5 * timed.count() > 4 * operations.count()
 }
 
 fn mark_echoes(trace: &mut Trace) {
