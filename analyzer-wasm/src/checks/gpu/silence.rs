@@ -81,8 +81,8 @@ fn at_operations(trace: &Trace, slices: &[SliceId], message: String) -> Verdict 
 
 /// CUDA's tracer records copies with kernels. ROCm does small copies on the host, and XLA's calls have other names.
 pub fn lost_every_copy(trace: &Trace) -> Option<Verdict> {
-    let copies =
-        trace.gpu.launches.iter().filter(|launch| launch.kind == LaunchKind::Copy && launch.fate != Fate::Captured);
+    let copies = trace.gpu.launches.iter().filter(|launch| launch.kind == LaunchKind::Copy);
+    let copies = copies.filter(|copy| !matches!(copy.fate, Fate::Captured | Fate::Failed));
     let name = |slice| trace.slice_name(slice).unwrap_or_default();
     let is_idle = copies.clone().all(|copy| copy.fate == Fate::NoWork && name(copy.slice).starts_with("cu"));
     let count = Some(copies.clone().count()).filter(|&count| is_idle && count >= TELLING_COUNT)?;

@@ -109,6 +109,12 @@ fn work_that_all_lacks_its_copies_or_its_length_warns() {
         vec![launch(key, at), kernel("add", key, at + 9..at + 20), call("cudaMemcpy", 50 + key, at + 30)]
     });
     assert!(find(&health(&copying), "gpu.lost-kernels").message.starts_with("none of 10 calls to copy"));
+    let one_failed = steps(|key, at| {
+        let failed = [call("cudaMemcpy", 70, at + 40), call("cudaGetErrorString", 71, at + 50)];
+        let usual = [launch(key, at), kernel("add", key, at + 9..at + 20), call("cudaMemcpy", 50 + key, at + 30)];
+        usual.into_iter().chain(failed.into_iter().filter(|_| key == 5)).collect()
+    });
+    assert!(find(&health(&one_failed), "gpu.lost-kernels").message.starts_with("none of 10 calls to copy"));
     let instant = steps(|key, at| vec![launch(key, at), kernel("add", key, at + 9..at + 9)]);
     assert_eq!(complaints(&health(&instant)), (vec![], vec!["gpu.clock"]));
 }
