@@ -53,8 +53,9 @@ pub fn has_gpu_work(subject: &Subject<'_>) -> Option<Verdict> {
 
 /// An export tells less than the XPlane beside it, which is judged by itself.
 fn is_all_there_is(Subject { test, file, trace, .. }: &Subject<'_>) -> bool {
-    let beside = test.outputs.iter().filter(|other| split_path(&other.name).0 == split_path(&file.name).0);
-    let has_original = beside.filter_map(|other| other.format).any(|format| format.id == xplane::FORMAT.id);
+    let folder = split_path(&file.name).0;
+    let has_original =
+        test.outputs.iter().any(|other| other.is(&xplane::FORMAT) && split_path(&other.name).0 == folder);
     !has_original && unread_part(trace).is_none()
 }
 
