@@ -54,10 +54,16 @@ impl Args {
         self.values.push(value);
     }
 
-    /// Pushes earlier rows again.
     #[inline]
-    pub fn repeat(&mut self, rows: Range<usize>) {
-        rows.for_each(|row| self.push(self.keys[row], self.values[row]));
+    pub fn extend(&mut self, rows: &[(StrId, ArgValue)]) {
+        rows.iter().for_each(|&(key, value)| self.push(key, value));
+    }
+
+    /// Forgets every row, and keeps their room.
+    pub fn clear(&mut self) {
+        self.taken = 0;
+        self.drop_untaken();
+        self.by_slice.clear();
     }
 
     pub fn row_count(&self) -> usize {

@@ -64,6 +64,11 @@ impl Strings {
         self.text.contains(part)
     }
 
+    /// Of all the texts together.
+    pub fn byte_count(&self) -> usize {
+        self.text.len()
+    }
+
     pub fn len(&self) -> usize {
         self.ends.len()
     }

@@ -48,15 +48,23 @@ pub struct Collector {
     pub header: Header,
 }
 
-/// Turns one piece's ids into the trace's, as they are needed.
-struct Import {
-    tables: Tables,
+/// What one parser's ids are in the trace, as far as they were needed.
+#[derive(Default)]
+pub struct Imported {
     strings: Vec<Option<StrId>>,
     labels: Vec<Option<LabelId>>,
     wanted: Wanted,
 }
 
-impl Import {
+/// Turns one parser's ids into the trace's.
+struct Import<'a> {
+    tables: &'a Tables,
+    strings: &'a mut [Option<StrId>],
+    labels: &'a mut [Option<LabelId>],
+    wanted: &'a mut Wanted,
+}
+
+impl Import<'_> {
     #[inline]
     fn text(&mut self, text: StrId, trace: &mut Trace) -> StrId {
         *self.strings[text.index()].get_or_insert_with(|| trace.strings.intern(self.tables.strings.get(text)))
@@ -106,9 +114,10 @@ impl Collector {
     }
 
     /// The ids in `events` refer to `tables`.
-    pub fn add_all(&mut self, tables: Tables, events: &[Event]) {
-        let (strings, labels) = (vec![None; tables.strings.len()], vec![None; tables.labels.all().len()]);
-        let mut import = Import { tables, strings, labels, wanted: Wanted::default() };
+    pub fn add_all(&mut self, tables: &Tables, Imported { strings, labels, wanted }: &mut Imported, events: &[Event]) {
+        strings.resize(tables.strings.len(), None);
+        labels.resize(tables.labels.all().len(), None);
+        let mut import = Import { tables, strings, labels, wanted };
         self.trace.records_read += events.len() as u64;
         for event in events {
             if let Err(problem) = self.add(event, &mut import) {
@@ -119,7 +128,7 @@ impl Collector {
     }
 
     #[inline]
-    fn add(&mut self, event: &Event, import: &mut Import) -> Result<(), &'static str> {
+    fn add(&mut self, event: &Event, import: &mut Import<'_>) -> Result<(), &'static str> {
         let phase = event.phase.ok_or("has no `ph`")?;
         let pid = event.pid.map_or(Key::Number(0), |pid| import.key(pid, &mut self.trace));
         let tid = event.tid.map_or(pid, |tid| import.key(tid, &mut self.trace));
@@ -142,7 +151,7 @@ impl Collector {
                 }
                 let (label, args) = self.content(event, import);
                 let tag = Some((start, event.label, event.args)).filter(|_| !event.args.is_empty()).and_then(|event| {
-                    self.gatherer.read(event, &import.tables, &mut import.wanted, &mut self.trace.strings)
+                    self.gatherer.read(event, import.tables, import.wanted, &mut self.trace.strings)
                 });
                 self.tracks.of(thread).spans.push(Span { start, end, label, origin, args, tag });
             }
@@ -196,19 +205,19 @@ impl Collector {
     }
 
     #[inline(always)]
-    fn content(&mut self, event: &Event, import: &mut Import) -> (LabelId, ArgSpan) {
+    fn content(&mut self, event: &Event, import: &mut Import<'_>) -> (LabelId, ArgSpan) {
         let label = import.label(event.label, &mut self.trace);
         (label, if self.detail == Detail::Args { import.args(event.args, &mut self.trace) } else { ArgSpan::default() })
     }
 
     #[inline(always)]
-    fn mark(&mut self, kind: MarkKind, ts: Ns, event: &Event, import: &mut Import) -> Mark {
+    fn mark(&mut self, kind: MarkKind, ts: Ns, event: &Event, import: &mut Import<'_>) -> Mark {
         let (label, args) = self.content(event, import);
         Mark { kind, ts, label, origin: event.origin, args, tag: None }
     }
 
     #[inline(always)]
-    fn add_mark(&mut self, track: TrackKey, kind: MarkKind, ts: Ns, event: &Event, import: &mut Import) {
+    fn add_mark(&mut self, track: TrackKey, kind: MarkKind, ts: Ns, event: &Event, import: &mut Import<'_>) {
         let mark = self.mark(kind, ts, event, import);
         self.tracks.of(track).push(mark);
     }
@@ -220,7 +229,7 @@ impl Collector {
         ts: Ns,
         event: &Event,
         links: Links,
-        import: &mut Import,
+        import: &mut Import<'_>,
     ) -> Result<(), &'static str> {
         let id = import.key(links.id.ok_or("has no `id`")?, &mut self.trace);
         let mark = self.mark(kind, ts, event, import);
@@ -238,7 +247,7 @@ impl Collector {
         ts: Ns,
         event: &Event,
         links: Links,
-        import: &Import,
+        import: &Import<'_>,
     ) -> Result<(), &'static str> {
         let id = match links.id {
             Some(Key::Text(id)) => [" id: ", import.tables.strings.get(id)],
@@ -267,7 +276,7 @@ impl Collector {
         result
     }
 
-    fn add_name(&mut self, pid: Key, tid: Key, event: &Event, import: &mut Import) {
+    fn add_name(&mut self, pid: Key, tid: Key, event: &Event, import: &mut Import<'_>) {
         let Some((_, ArgValue::Text(name))) = import.values(event).find(|(key, _)| *key == "name") else { return };
         let name = import.text(name, &mut self.trace);
         match import.name(event) {

@@ -124,18 +124,15 @@ impl Field {
 }
 
 /// Reads values into `tables`.
+#[derive(Default)]
 pub struct Values {
     pub tables: Tables,
-    detail: Detail,
+    pub detail: Detail,
     /// The key of the argument that is being read.
     path: Vec<u8>,
 }
 
 impl Values {
-    pub fn new(tables: Tables, detail: Detail) -> Self {
-        Self { tables, detail, path: Vec::new() }
-    }
-
     /// Reads any field but `args`.
     #[inline(always)]
     pub fn field(&mut self, json: &mut Reader<'_>, field: Field, fields: &mut Fields) -> Result<()> {

@@ -7,12 +7,14 @@ mod collect;
 mod event;
 mod flows;
 mod gpu;
+mod guesses;
 mod mend;
 mod parser;
 mod pieces;
 mod quirks;
 mod recognition;
 mod rules;
+mod template;
 mod time;
 mod tracks;
 
@@ -57,16 +59,17 @@ pub static FORMAT: Format = Format {
 
 fn decode(input: Input<'_>) -> Trace {
     let mut collector = Collector::new(input.detail);
-    if let Err(error) = read_document(&mut Reader::new(Window::open(input.file)), &mut collector) {
+    let mut json = Reader::new(Window::open(input.file));
+    if let Err(error) = read_document(&mut json, input.file.size(), &mut collector) {
         let place = format!("after {}", counted(collector.trace.records_read, "event"));
         error.report(&mut collector.trace, &place);
     }
     tracks::lay_out(collector)
 }
 
-fn read_document(json: &mut Reader<'_>, collector: &mut Collector) -> json::Result<()> {
+fn read_document(json: &mut Reader<'_>, size: u64, collector: &mut Collector) -> json::Result<()> {
     if json.peek()? == Kind::Array {
-        if !pieces::read_events(json, collector)? {
+        if !pieces::read_events(json, size, collector)? {
             let length = json.offset();
             let note = format!("the list of events ends at byte {} without a `]`", number(length));
             collector.trace.report(&UNTERMINATED, || Evidence::bytes(length - 1, 1, note));
@@ -84,7 +87,7 @@ fn read_document(json: &mut Reader<'_>, collector: &mut Collector) -> json::Resu
                 Err(json.expected("one `traceEvents` only"))
             }
             // A list that the file's end leaves open is a cut, which the next key's absence shows.
-            ("traceEvents", _) => pieces::read_events(json, collector).map(drop),
+            ("traceEvents", _) => pieces::read_events(json, size, collector).map(drop),
             ("viztracer_metadata", Kind::Object) => json.at_key("overflow", |json| {
                 let overflowed = json.scalar_text()?.is_some_and(|overflow| overflow == "true");
                 let (name, severity) = ("viztracer_overflow", Severity::DataLoss);

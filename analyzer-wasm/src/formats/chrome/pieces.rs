@@ -6,8 +6,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::collect::Collector;
-use super::event::{Event, Tables};
+use super::collect::{Collector, Imported};
+use super::event::Event;
 use super::mend::{Mended, Unmendable, mend};
 use super::parser::{Parser, Text};
 use super::rules::{NOT_UTF8, UNESCAPED};
@@ -21,13 +21,16 @@ use crate::model::verdict::Evidence;
 
 /// How much of a name a message shows.
 const SHOWN_CHARS: usize = 80;
+/// A parser starts afresh once it has met this much text, so that it stays in its core's cache.
+const MAX_TEXT_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 struct Piece {
     bytes: Vec<u8>,
     offset: u64,
     is_last: bool,
-    tables: Tables,
+    parser: Parser,
+    imported: Imported,
     events: Vec<Event>,
     /// The events that had to be mended, each with its offset.
     mended: Vec<(u64, Mended)>,
@@ -49,7 +52,7 @@ enum End {
 }
 
 /// Reads the list that comes next in `json`. False if the file ends between events, without a `]`.
-pub fn read_events(json: &mut Reader<'_>, collector: &mut Collector) -> Result<bool> {
+pub fn read_events(json: &mut Reader<'_>, known_bytes: u64, collector: &mut Collector) -> Result<bool> {
     if json.peek()? != Kind::Array {
         return Err(json.expected("a list of events"));
     }
@@ -57,7 +60,7 @@ pub fn read_events(json: &mut Reader<'_>, collector: &mut Collector) -> Result<b
     window.consume(1);
     let mut joiner = Joiner { collector, unused: Vec::new(), tried: 0, end: End::OutOfBytes };
     relay(
-        0,
+        known_bytes,
         |piece: &mut Piece| piece.refill(window) && !has_ended.load(Ordering::Relaxed),
         |piece| piece.parse(detail),
         |piece| {
@@ -105,7 +108,7 @@ impl Joiner<'_> {
             std::mem::swap(&mut piece.bytes, &mut self.unused);
             piece.parse(self.collector.detail);
         }
-        self.collector.add_all(std::mem::take(&mut piece.tables), &piece.events);
+        self.collector.add_all(&piece.parser.values.tables, &mut piece.imported, &piece.events);
         piece.report_flaws(&mut self.collector.trace);
         self.unused.extend(&piece.bytes[piece.used..]);
         (self.tried, self.end) = (self.unused.len(), std::mem::take(&mut piece.end));
@@ -135,12 +138,18 @@ impl Piece {
     fn parse(&mut self, detail: Detail) {
         self.events.clear();
         self.mended.clear();
-        (self.tables, self.used) = (Tables::default(), 0);
+        if self.parser.values.tables.strings.byte_count() > MAX_TEXT_BYTES {
+            (self.parser, self.imported) = Default::default();
+        }
+        let values = &mut self.parser.values;
+        values.tables.args.clear();
+        values.tables.links.clear();
+        (values.detail, self.used) = (detail, 0);
         loop {
             let text = Text { bytes: &self.bytes[self.used..], offset: self.offset + self.used as u64 };
-            let (used, end) = parse_events(text, detail, &mut self.tables, &mut self.events);
+            let (used, end) = parse_events(text, &mut self.parser, &mut self.events);
             (self.used, self.end) = (self.used + used, end);
-            if !matches!(self.end, End::Failed(_)) || !self.mend_event(detail) {
+            if !matches!(self.end, End::Failed(_)) || !self.mend_event() {
                 break;
             }
         }
@@ -150,12 +159,12 @@ impl Piece {
 
     /// Reads the event at which parsing failed, if all that is wrong with it is a string that was not escaped.
     #[cold]
-    fn mend_event(&mut self, detail: Detail) -> bool {
+    fn mend_event(&mut self) -> bool {
         let offset = self.offset + self.used as u64;
         match mend(&self.bytes[self.used..]) {
             Ok(mended) => {
                 let (used, _) =
-                    parse_events(Text { bytes: &mended.json, offset }, detail, &mut self.tables, &mut self.events);
+                    parse_events(Text { bytes: &mended.json, offset }, &mut self.parser, &mut self.events);
                 if used == mended.json.len() {
                     self.used += mended.length;
                     self.mended.push((offset, mended));
@@ -193,12 +202,11 @@ impl Piece {
 }
 
 /// Gives how many bytes the whole events at the start of `text` take, and what follows them.
-fn parse_events(text: Text<'_>, detail: Detail, tables: &mut Tables, events: &mut Vec<Event>) -> (usize, End) {
+fn parse_events(text: Text<'_>, parser: &mut Parser, events: &mut Vec<Event>) -> (usize, End) {
     let mut json = text.reader_at(text.offset);
     // An event that failed may have left arguments, which the next must not inherit.
-    tables.args.drop_untaken();
-    let mut parser = Parser::new(text, detail, std::mem::take(tables));
-    let result = loop {
+    parser.values.tables.args.drop_untaken();
+    loop {
         // Like Perfetto, this takes a comma after the last event, and a missing one.
         let window = json.window();
         window.consume(window.bytes().iter().take_while(|&&byte| byte == b',' || byte.is_ascii_whitespace()).count());
@@ -206,15 +214,13 @@ fn parse_events(text: Text<'_>, detail: Detail, tables: &mut Tables, events: &mu
         match json.window().bytes() {
             [] => break (used, End::OutOfBytes),
             [b']', ..] => break (used, End::Bracket),
-            _ => match parser.event(&mut json, events) {
+            _ => match parser.event(text, &mut json, events) {
                 Ok(()) => {}
                 Err(error) if error.is_cut() => break (used, End::OutOfBytes),
                 Err(error) => break (used, End::Failed(error)),
             },
         }
-    };
-    *tables = parser.values.tables;
-    result
+    }
 }
 
 fn guess_last_start(bytes: &[u8]) -> Option<usize> {
