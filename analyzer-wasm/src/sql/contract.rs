@@ -78,7 +78,9 @@ fn arg_type(value: ArgValue) -> &'static str {
 
 fn arg_rows(trace: &Trace) -> Vec<Row> {
     let rows = |slice| trace.args.span_of(slice).rows().map(move |row| Row { index: row as u32, slice });
-    trace.slices.ids().flat_map(rows).collect()
+    let mut all = Vec::with_capacity(trace.args.row_count());
+    trace.slices.ids().for_each(|slice| all.extend(rows(slice)));
+    all
 }
 
 /// What the decoder found, as rows of `stats`, so that a query for errors or loss holds in every format.
@@ -365,8 +367,11 @@ impl ContractTable {
         })
     }
 
-    pub fn starts_with_row_number(&self) -> bool {
-        matches!(self.definition.rows, Rows::All(_)) && ["id", "utid", "upid"].contains(&self.definition.columns[0].0)
+    /// Whether each cell of `column` is the number of its row, or NULL.
+    pub fn is_row_number(&self, column: usize) -> bool {
+        let name = self.definition.columns.get(column).map_or("", |column| column.0);
+        let is_id = column == 0 && ["id", "utid", "upid"].contains(&name);
+        matches!(self.definition.rows, Rows::All(_)) && (is_id || name == "arg_set_id")
     }
 
     pub fn relatives(&self) -> Option<Relatives> {

@@ -8,6 +8,8 @@ use hashbrown::HashMap;
 
 use crate::model::Cell;
 
+const RECENT_TEXTS: usize = 1024;
+
 /// A cell that compares as SQLite compares: NULL, then numbers, then text.
 #[derive(Clone, Copy)]
 pub struct Key<'a>(Cell<'a>);
@@ -138,10 +140,22 @@ fn id_range<'a>(row_count: usize, cell: impl Fn(usize) -> Cell<'a>) -> Option<Ra
 /// Only the distinct values are sorted.
 fn ranks_by_value<'a>(row_count: usize, cell: impl Fn(usize) -> Cell<'a>) -> (Vec<u32>, usize) {
     let mut groups: HashMap<Key<'a>, u32> = HashMap::new();
+    let mut group_of = |cell| {
+        let next = groups.len() as u32;
+        *groups.entry(Key::new(cell)).or_insert(next)
+    };
+    // Texts are interned, and a kernel's name can be long, so the latest are known by their addresses.
+    let mut latest = [(None, 0); RECENT_TEXTS];
     let mut ranks: Vec<u32> = (0..row_count)
-        .map(|row| {
-            let next = groups.len() as u32;
-            *groups.entry(Key::new(cell(row))).or_insert(next)
+        .map(|row| match cell(row) {
+            Cell::Text(text) => {
+                let (known, group) = &mut latest[text.as_ptr().addr() % RECENT_TEXTS];
+                if !known.replace(text).is_some_and(|known| std::ptr::eq(known, text)) {
+                    *group = group_of(Cell::Text(text));
+                }
+                *group
+            }
+            other => group_of(other),
         })
         .collect();
     let mut sorted: Vec<_> = groups.into_iter().collect();

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
-use rusqlite::types::{Null, ValueRef};
+use rusqlite::types::{Assign, Null, ToSql, ValueRef};
 use rusqlite::vtab::{
     Context, DistinctMode, Filters, IndexConstraint, IndexConstraintOp as Op, IndexInfo, Module, VTab, VTabConfig,
     VTabConnection, VTabCursor, escape_double_quote,
@@ -77,7 +77,7 @@ impl Source {
     }
 
     fn is_row_number(&self, column: usize) -> bool {
-        column == 0 && matches!(&self.origin, Origin::Contract(table) if table.starts_with_row_number())
+        matches!(&self.origin, Origin::Contract(table) if table.is_row_number(column))
     }
 }
 
@@ -214,8 +214,8 @@ unsafe impl VTab for VirtualTable {
 
     fn open(&self) -> Result<Cursor<'_>> {
         let base = ffi::sqlite3_vtab_cursor::default();
-        let (plan, gathered) = Default::default();
-        Ok(Cursor { base, source: &self.source, plan, rows: None, sorted_by: 0, positions: 0..0, gathered })
+        let ((plan, gathered), row_count) = (Default::default(), self.source.table().row_count());
+        Ok(Cursor { base, source: &self.source, row_count, plan, rows: None, sorted_by: 0, positions: 0..0, gathered })
     }
 }
 
@@ -223,6 +223,7 @@ unsafe impl VTab for VirtualTable {
 struct Cursor<'a> {
     base: ffi::sqlite3_vtab_cursor,
     source: &'a Source,
+    row_count: usize,
     /// The last plan as text and as terms; a join runs one plan for every outer row.
     plan: (Vec<u8>, Vec<(u8, usize)>),
     /// The row at each position, unless the two are equal.
@@ -235,14 +236,19 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    /// An index's rows are scattered over memory. Read together, their cache misses overlap.
+    #[inline(always)]
     fn cell(&self, column: usize) -> Cell<'a> {
+        let Some(rows) = &self.rows else { return self.source.cell(self.positions.start, column) };
+        let known = |(first, cells): &(usize, Vec<_>)| cells.get(self.positions.start - first).copied();
+        let known = self.gathered.borrow().get(column).and_then(known);
+        known.unwrap_or_else(|| self.gather(rows, column))
+    }
+
+    /// An index's rows are scattered over memory. Read together, their cache misses overlap.
+    #[inline(never)]
+    fn gather(&self, rows: &[u32], column: usize) -> Cell<'a> {
         const GATHERED_ROWS: usize = 128;
-        let Some(rows) = &self.rows else { return self.source.cell(self.row(), column) };
         let (mut gathered, position) = (self.gathered.borrow_mut(), self.positions.start);
-        if let Some(&cell) = gathered.get(column).and_then(|(first, cells)| cells.get(position - first)) {
-            return cell;
-        }
         if self.positions.len() >= GATHERED_ROWS {
             let columns = gathered.len().max(column + 1);
             gathered.resize_with(columns, Default::default);
@@ -295,16 +301,16 @@ unsafe impl VTabCursor for Cursor<'_> {
             self.plan = (plan.to_vec(), plan.split(|&byte| byte == b' ').filter_map(term).collect());
         }
         self.gathered.get_mut().clear();
-        let (source, row_count) = (self.source, self.source.table().row_count());
+        let (source, row_count) = (self.source, self.row_count);
+        let row_given = || Key::new(cell(arguments.iter().next()?)?).as_row().filter(|&row| row < row_count);
         (self.rows, self.positions) = match self.plan.1.as_slice() {
             [] => (None, 0..row_count),
-            [(ROW_NUMBER, _)] => {
-                let row = arguments.iter().next().and_then(cell).and_then(|id| Key::new(id).as_row());
-                (None, row.filter(|&row| row < row_count).map_or(0..0, |row| row..row + 1))
+            &[(ROW_NUMBER, column)] => {
+                let row = row_given().filter(|&row| column == 0 || source.cell(row, column) != Cell::Null);
+                (None, row.map_or(0..0, |row| row..row + 1))
             }
             [(RELATIVES, _)] => {
-                let row = arguments.iter().next().and_then(cell).and_then(|id| Key::new(id).as_row());
-                let start = row.filter(|&row| row < row_count).map(|row| SliceId(row as u32));
+                let start = row_given().map(|row| SliceId(row as u32));
                 let rows =
                     source.relatives().zip(start).map(|(of, start)| of(&source.trace, start)).unwrap_or_default();
                 self.sorted_by = 0;
@@ -342,11 +348,21 @@ unsafe impl VTabCursor for Cursor<'_> {
             Cell::Null => context.set_result(Null),
             Cell::Int(value) => context.set_result(value),
             Cell::Real(value) => context.set_result(value),
-            Cell::Text(text) => context.set_result(text),
+            Cell::Text(text) => context.set_result(SourceText(text)),
         }
     }
 
     fn rowid(&self) -> Result<i64> {
         Ok(self.row() as i64)
+    }
+}
+
+/// Text of a [`Source`], which SQLite need not copy.
+struct SourceText<'a>(&'a str);
+
+impl ToSql for SourceText<'_> {
+    fn to_sql(&self, target: Assign) -> Result<()> {
+        // SAFETY: a source never changes its texts, and its connection holds it for longer than any statement runs.
+        unsafe { target.assign_text(self.0, ffi::SQLITE_STATIC()) }
     }
 }
