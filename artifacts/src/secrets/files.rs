@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 
 use flate2::write::GzEncoder;
+use rayon::prelude::*;
 
 use super::discover::REACH_BYTES;
 use super::{Masker, Secrets};
@@ -23,12 +24,9 @@ pub trait Masking: Sync {
 
     /// The names of the known credentials that are in the file.
     fn find(&self, file: &File, masker: &Masker) -> io::Result<BTreeSet<String>> {
-        let mut names = BTreeSet::new();
-        windows(file.open()?, masker.longest(), |window, _| {
-            masker.find(window, &mut names);
-            Ok(())
-        })?;
-        Ok(names)
+        let (mut names, mut windows) = (BTreeSet::new(), Windows::new(file.open()?, masker.longest()));
+        windows.by_ref().for_each(|window| masker.find(&window.bytes, &mut names));
+        windows.finish().map(|_| names)
     }
 
     /// Writes the masked file over the empty one at `copy`. After an error that is not the
@@ -43,23 +41,47 @@ pub trait Masking: Sync {
     }
 }
 
-/// Calls `visit` with each window of the content, and with the length of its front part. The next
-/// window starts with the other `overlap` bytes. Returns whether the content was whole.
-fn windows(
-    content: impl Read,
+/// A file's content in windows, each of which starts with the last `overlap` bytes of the one before.
+struct Windows<R> {
+    content: UntilError<R>,
     overlap: usize,
-    mut visit: impl FnMut(&[u8], usize) -> io::Result<()>,
-) -> io::Result<bool> {
-    let mut content = UntilError::new(content);
-    let mut window = Vec::new();
-    loop {
-        let is_last = content.by_ref().take(WINDOW_BYTES as u64).read_to_end(&mut window)? < WINDOW_BYTES;
-        let front = if is_last { window.len() } else { window.len().saturating_sub(overlap) };
-        visit(&window, front)?;
-        if is_last {
-            return content.error.map_or(Ok(true), |error| error.raw_os_error().map_or(Ok(false), |_| Err(error)));
+    /// `None` after the last window.
+    carried: Option<Vec<u8>>,
+}
+
+struct Window {
+    bytes: Vec<u8>,
+    /// How many of the bytes the window before had too.
+    carried: usize,
+    /// How many the next will not have.
+    front: usize,
+}
+
+impl<R: Read> Windows<R> {
+    fn new(content: R, overlap: usize) -> Self {
+        Self { content: UntilError::new(content), overlap, carried: Some(Vec::new()) }
+    }
+
+    /// Whether the content was whole.
+    fn finish(self) -> io::Result<bool> {
+        self.content.error.map_or(Ok(true), |error| error.raw_os_error().map_or(Ok(false), |_| Err(error)))
+    }
+}
+
+impl<R: Read> Iterator for Windows<R> {
+    type Item = Window;
+
+    fn next(&mut self) -> Option<Window> {
+        let mut bytes = self.carried.take()?;
+        let carried = bytes.len();
+        bytes.reserve_exact(WINDOW_BYTES);
+        let read = self.content.by_ref().take(WINDOW_BYTES as u64).read_to_end(&mut bytes);
+        let mut front = bytes.len();
+        if read.is_ok_and(|count| count == WINDOW_BYTES) {
+            front = front.saturating_sub(self.overlap);
+            self.carried = Some(bytes[front..].to_vec());
         }
-        window.drain(..front);
+        Some(Window { bytes, carried, front })
     }
 }
 
@@ -67,12 +89,13 @@ impl Masker {
     /// Copies `content`, masked. Returns whether it could be read to its end.
     pub fn mask_stream(&self, content: impl Read, out: &mut dyn Write) -> io::Result<bool> {
         // The search needs the bytes as they were, since one credential may overlap another.
-        let mut masked = Vec::new();
-        windows(content, self.longest(), |window, front| {
-            masked.extend(&window[masked.len()..]);
-            self.mask_into(window, &mut masked);
-            out.write_all(&masked[..front]).map(|()| drop(masked.drain(..front)))
-        })
+        let (mut masked, mut windows) = (Vec::new(), Windows::new(content, self.longest()));
+        for Window { bytes, carried, front } in &mut windows {
+            masked.extend(&bytes[carried..]);
+            self.mask_into(&bytes, &mut masked);
+            out.write_all(masked.drain(..front).as_slice())?;
+        }
+        windows.finish()
     }
 
     /// Writes new content to `copy`, compressed if `file` is. `write` returns whether the old
@@ -110,14 +133,18 @@ impl Masking for PlainMasking {
     }
 
     fn discover(&self, file: &File, secrets: &mut Secrets) -> io::Result<()> {
-        let mut seen = 0;
-        let visit = |window: &[u8], front: usize| {
-            let end = if front == window.len() { front } else { window.len().saturating_sub(REACH_BYTES) };
-            secrets.discover_within(window, seen..end);
-            secrets.discover_utf16_within(window, seen..end);
-            seen = end.saturating_sub(front);
-            Ok(())
+        // A clue belongs to the window that has all of its reach.
+        let search = |(index, Window { bytes, carried, front })| {
+            let end = if front == bytes.len() { front } else { bytes.len() - REACH_BYTES };
+            let (own, mut found) = (carried.saturating_sub(REACH_BYTES)..end, Secrets::default());
+            found.discover_within(&bytes, own.clone());
+            found.discover_utf16_within(&bytes, own);
+            (index, found)
         };
-        windows(file.open()?, 2 * REACH_BYTES, visit).map(drop)
+        let mut windows = Windows::new(file.open()?, 2 * REACH_BYTES);
+        let mut found: Vec<(usize, _)> = windows.by_ref().enumerate().par_bridge().map(search).collect();
+        found.sort_by_key(|(index, _)| *index);
+        found.into_iter().for_each(|(_, found)| secrets.extend(found));
+        windows.finish().map(drop)
     }
 }
