@@ -16,11 +16,25 @@ pub struct Strings {
     text: String,
     /// Where each text ends in `text`.
     ends: Vec<usize>,
+    /// Kept so that the table grows without reading the texts again.
+    hashes: Vec<Hash>,
     by_hash: HashTable<StrId>,
 }
 
-fn hash(bytes: &[u8]) -> u64 {
-    FixedState::default().hash_one(bytes)
+#[derive(Clone, Copy)]
+struct Hash(u32);
+
+impl Hash {
+    #[inline]
+    fn of(bytes: &[u8]) -> Self {
+        Self(FixedState::default().hash_one(bytes) as u32)
+    }
+
+    /// The table reads both the low and the high bits.
+    #[inline]
+    fn widened(self) -> u64 {
+        u64::from(self.0) << 32 | u64::from(self.0)
+    }
 }
 
 fn bounds(ends: &[usize], id: StrId) -> std::ops::Range<usize> {
@@ -31,26 +45,30 @@ impl Strings {
     /// Invalid UTF-8, which real profilers write, becomes U+FFFD.
     #[inline]
     pub fn intern(&mut self, text: impl AsRef<[u8]>) -> StrId {
-        let bytes = text.as_ref();
-        self.find(bytes).unwrap_or_else(|| self.insert(bytes))
+        let (bytes, hash) = (text.as_ref(), Hash::of(text.as_ref()));
+        self.find_hashed(bytes, hash).unwrap_or_else(|| self.insert(bytes, hash))
     }
 
     #[inline]
     pub fn find(&self, text: impl AsRef<[u8]>) -> Option<StrId> {
-        let bytes = text.as_ref();
-        let same = |id: &StrId| &self.text.as_bytes()[bounds(&self.ends, *id)] == bytes;
-        self.by_hash.find(hash(bytes), same).copied()
+        self.find_hashed(text.as_ref(), Hash::of(text.as_ref()))
     }
 
-    fn insert(&mut self, bytes: &[u8]) -> StrId {
+    #[inline]
+    fn find_hashed(&self, bytes: &[u8], hash: Hash) -> Option<StrId> {
+        let same = |id: &StrId| &self.text.as_bytes()[bounds(&self.ends, *id)] == bytes;
+        self.by_hash.find(hash.widened(), same).copied()
+    }
+
+    fn insert(&mut self, bytes: &[u8], hash: Hash) -> StrId {
         let Ok(text) = str::from_utf8(bytes) else {
             return self.intern(String::from_utf8_lossy(bytes).as_bytes());
         };
         let id = StrId(self.ends.len() as u32);
         self.text.push_str(text);
         self.ends.push(self.text.len());
-        let rehash = |id: &StrId| hash(&self.text.as_bytes()[bounds(&self.ends, *id)]);
-        self.by_hash.insert_unique(hash(bytes), id, rehash);
+        self.hashes.push(hash);
+        self.by_hash.insert_unique(hash.widened(), id, |id| self.hashes[id.index()].widened());
         id
     }
 
