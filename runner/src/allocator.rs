@@ -12,7 +12,7 @@ use nix::sys::mman::{MmapAdvise, madvise};
 const PAGE_BYTES: usize = 4096;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// A smaller block could waste more than it holds, in the unused part of its last huge page.
-const LARGE_BYTES: usize = 3 << 20;
+const LARGE_BYTES: usize = 900 << 10;
 
 struct HugePages;
 
@@ -29,7 +29,7 @@ fn padded(size: usize, align: usize) -> Layout {
 
 /// A large block cannot reuse the holes that growing lists left in the heap, so they would add to the peak.
 fn release_holes_before(size: usize) {
-    if size >= 2 * LARGE_BYTES {
+    if size >= 3 * HUGE_PAGE_BYTES {
         // SAFETY: it only gives free pages back to the kernel.
         #[cfg(target_env = "gnu")]
         unsafe {
