@@ -8,7 +8,9 @@ mod counter;
 pub mod fault;
 pub mod gpu;
 pub mod history;
+mod keyed;
 pub mod measure;
+
 pub mod names;
 pub mod noise;
 mod owned;
@@ -30,6 +32,7 @@ pub mod when;
 
 pub use args::{ArgSpan, ArgValue, Args, MAX_KEY_BYTES};
 pub use counter::{CounterValue, Sample, Series};
+pub use keyed::Keyed;
 pub use owned::{Datum, OwnedTable};
 pub use recording::{Capped, Clock, Interval, Limit, Provenance, Writer};
 pub use role::{LabelRoles, Role, Step};

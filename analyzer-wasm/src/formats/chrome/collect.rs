@@ -3,7 +3,7 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::event::{Event, Key, Links, Tables};
-use super::flows::{Binding, FlowStep};
+use super::flows::{Binding, FlowSteps};
 use super::gpu::{Gatherer, Header, Wanted};
 use super::rules::INVALID_EVENT;
 use crate::formats::Detail;
@@ -38,7 +38,7 @@ pub struct Collector {
     pub async_pids: Vec<Key>,
     /// The offsets of the `X` events that have no `dur`.
     pub unfinished: HashSet<u64>,
-    pub flow_steps: Vec<FlowStep>,
+    pub flow_steps: FlowSteps,
     /// Samples by process and track name.
     pub counters: HashMap<(Key, StrId), Series>,
     pub process_names: HashMap<Key, StrId>,
@@ -150,9 +150,9 @@ impl Collector {
                     self.unfinished.insert(origin);
                 }
                 let (label, args) = self.content(event, import);
-                let tag = Some((start, event.label, event.args)).filter(|_| !event.args.is_empty()).and_then(|event| {
-                    self.gatherer.read(event, import.tables, import.wanted, &mut self.trace.strings)
-                });
+                let tag = Some((start, event.label, event.args))
+                    .filter(|_| !event.args.is_empty())
+                    .and_then(|event| self.gatherer.read(event, import.tables, import.wanted, &mut self.trace.strings));
                 self.tracks.of(thread).spans.push(Span { start, end, label, origin, args, tag });
             }
             b'B' => self.add_mark(thread, MarkKind::Begin, ts?, event, import),
@@ -174,14 +174,14 @@ impl Collector {
                 if self.header.is_kineto && self.detail < Detail::Flows {
                     return Ok(());
                 }
-                let key = (import.key(id, &mut self.trace), Some(import.label(event.label, &mut self.trace)));
+                let key = (Some(import.label(event.label, &mut self.trace)), import.key(id, &mut self.trace));
                 let (role, at) = match phase {
                     b's' => (FlowRole::Start, Binding::Enclosing(thread)),
                     b't' => (FlowRole::Step, Binding::Enclosing(thread)),
                     _ if links().binds_to_enclosing => (FlowRole::End, Binding::Enclosing(thread)),
                     _ => (FlowRole::End, Binding::Next(thread)),
                 };
-                self.flow_steps.push(FlowStep { key, ts, role, at });
+                self.flow_steps.add(key, ts, role, at);
             }
             b'C' => self.add_samples(pid, ts?, event, links(), import)?,
             b'M' => self.add_name(pid, tid, event, import),
@@ -198,8 +198,8 @@ impl Collector {
                 (false, true) => FlowRole::Start,
                 (false, false) => return Ok(()),
             };
-            let key = (import.key(id, &mut self.trace), None);
-            self.flow_steps.push(FlowStep { key, ts: ts?, role, at: Binding::WrittenAt(origin) });
+            let key = (None, import.key(id, &mut self.trace));
+            self.flow_steps.add(key, ts?, role, Binding::WrittenAt(origin));
         }
         Ok(())
     }

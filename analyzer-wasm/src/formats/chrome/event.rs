@@ -80,6 +80,14 @@ pub struct Tables {
     pub links: Vec<Links>,
 }
 
+impl Tables {
+    /// The category and the name, either of which may be empty.
+    #[inline]
+    pub fn texts_of(&self, label: Label) -> [&str; 2] {
+        [label.category, label.name].map(|text| text.map_or("", |text| self.strings.get(text)))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Field {
     Phase,
@@ -166,7 +174,7 @@ impl Values {
         Event { origin, phase, ts, dur, pid, tid, label, args, links, has_bad_dur, has_args }
     }
 
-    #[inline]
+    #[inline(always)]
     fn link(&mut self, json: &mut Reader<'_>, field: Field, links: &mut Links) -> Result<()> {
         match field {
             Field::Id => links.id = self.id(json)?,
@@ -191,7 +199,7 @@ impl Values {
         Ok((!text.is_empty()).then(|| self.tables.strings.intern(text)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn id(&mut self, json: &mut Reader<'_>) -> Result<Option<Key>> {
         Ok(match json.peek()? {
             Kind::Number => Some(Key::Number(match json.number()? {
@@ -224,8 +232,7 @@ impl Values {
     /// Otherwise only those that the model needs are read.
     #[inline]
     pub fn wants_all_args(&self, fields: &Fields) -> bool {
-        let [category, name] = [fields.label.category, fields.label.name]
-            .map(|text| text.map_or("", |text| self.tables.strings.get(text)));
+        let [category, name] = self.tables.texts_of(fields.label);
         // Metadata and counters are their arguments.
         self.detail == Detail::Args
             || matches!(fields.phase, None | Some(b'M' | b'C'))

@@ -80,14 +80,17 @@ impl Parser {
                 fields.has_args |= wants_all;
                 self.arguments(place, wants_all)?;
             } else {
-                self.hole(place, |values, json| values.field(json, field, &mut fields).map(|()| Meaning::Field(field)))?;
+                self.hole(place, |values, json| {
+                    values.field(json, field, &mut fields).map(|()| Meaning::Field(field))
+                })?;
             }
         }
         if seen == 0 {
             return Ok(());
         }
         let rows = events.push_mut(self.values.finish(&fields, place.origin)).args.rows();
-        let (bytes, wants_all) = (place.text.between(place.origin, place.json.offset()), wants_all_args.unwrap_or(true));
+        let (bytes, wants_all) =
+            (place.text.between(place.origin, place.json.offset()), wants_all_args.unwrap_or(true));
         if is_regular && bytes.len() <= MAX_TEMPLATE_BYTES {
             let id = self.guesses.find(Signature::of(bytes, &self.holes, wants_all)).unwrap_or_else(|| {
                 let args = rows.map(|row| self.values.tables.args.row(row));

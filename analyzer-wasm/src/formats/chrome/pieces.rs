@@ -163,8 +163,7 @@ impl Piece {
         let offset = self.offset + self.used as u64;
         match mend(&self.bytes[self.used..]) {
             Ok(mended) => {
-                let (used, _) =
-                    parse_events(Text { bytes: &mended.json, offset }, &mut self.parser, &mut self.events);
+                let (used, _) = parse_events(Text { bytes: &mended.json, offset }, &mut self.parser, &mut self.events);
                 if used == mended.json.len() {
                     self.used += mended.length;
                     self.mended.push((offset, mended));

@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use super::flows::ROUNDING;
 use super::rules::UNRETURNED;
 use crate::formats::chromium;
-use crate::model::builder::Stray;
+use crate::model::builder::{SliceFinder, Stray};
 use crate::model::rule::common::STRAY_END;
 use crate::model::text::duration;
 use crate::model::verdict::Evidence;
@@ -68,10 +68,10 @@ pub fn report_unreturned_calls<'a>(trace: &mut Trace, tracks: impl Iterator<Item
     overlapping.sort_unstable();
     let is_python = |id: SliceId| trace.labels.get(trace.slices.label(id)).category == Some(python);
     let stop = trace.slices.times().filter(|&(id, ..)| is_python(id)).filter_map(|(.., end)| end).max();
-    let mut unreturned = Vec::new();
+    let (mut finder, mut unreturned) = (SliceFinder::new(trace), Vec::new());
     for first in overlapping {
         for call in trace.slices_on(TrackId(first + 1)).filter(|&id| is_python(id) && trace.slices.end(id) == stop) {
-            let caller = trace.enclosing_slice(first..first + 1, trace.slices.start(call), Ns::ZERO);
+            let caller = finder.enclosing(first..first + 1, trace.slices.start(call), Ns::ZERO);
             let excess = caller.and_then(|caller| Some((caller, stop? - trace.slices.end(caller)?)));
             unreturned
                 .extend(excess.filter(|&(_, excess)| excess > ROUNDING).map(|(caller, excess)| (call, caller, excess)));

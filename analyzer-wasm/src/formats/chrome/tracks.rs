@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::collect::{Collector, TrackKey};
 use super::event::Key;
-use super::{flows, gpu, quirks};
+use super::{gpu, quirks};
 use crate::model::builder::{Draft, Heading, Style, TrackBuilder};
 use crate::model::{Owner, ProcessId, StrId, Trace};
 
@@ -45,7 +45,7 @@ pub fn lay_out(collector: Collector) -> Trace {
     quirks::report_strays(&mut trace, &strays);
     quirks::excuse_open_slices(&mut trace, &unfinished);
     quirks::report_unreturned_calls(&mut trace, tracks.values());
-    flows::connect(flow_steps, &tracks, &mut trace);
+    flow_steps.connect(&tracks, &mut trace);
     gpu::fill(&mut trace, gatherer, &header, &placed);
     trace
 }

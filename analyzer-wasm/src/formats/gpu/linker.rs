@@ -1,14 +1,10 @@
 //! Ties each kernel, copy and memset to the call that launched it, by the key that both carry.
 
-use std::collections::BTreeMap;
-
-use hashbrown::HashMap;
-
 use super::rocm::Domain;
 use super::scope::{Call, Linking, Scope};
 use super::{CallKind, PerLabel};
 use crate::model::gpu::{GpuOp, OpKind, Queue, QueueId, Source};
-use crate::model::{ProcessId, SliceId, Trace};
+use crate::model::{Keyed, ProcessId, SliceId, Trace};
 
 /// What a writer's keys are, which decides how work that was launched before the recording is known.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,39 +33,21 @@ pub struct Work {
 pub struct Linker {
     linking: Linking,
     domains: PerLabel<Option<Domain>>,
-    scopes: BTreeMap<Option<ProcessId>, Scope>,
-    queues: Vec<Queue>,
-    queue_ids: HashMap<Queue, QueueId>,
-    last_queue: QueueId,
+    scopes: Keyed<Option<ProcessId>, Scope>,
+    queues: Keyed<Queue, ()>,
 }
 
 impl Linker {
     pub fn new(keys: Keys) -> Self {
         let linking = Linking { keys, adds_flows: false, kinds: PerLabel::default() };
-        let (domains, scopes, queues, queue_ids) = Default::default();
-        Self { linking, domains, scopes, queues, queue_ids, last_queue: QueueId(0) }
+        let (domains, scopes, queues) = Default::default();
+        Self { linking, domains, scopes, queues }
     }
 
     /// For a format that has no flows of its own.
     pub fn with_flows(mut self) -> Self {
         self.linking.adds_flows = true;
         self
-    }
-
-    #[inline]
-    fn scope(&mut self, process: Option<ProcessId>) -> &mut Scope {
-        self.scopes.entry(process).or_default()
-    }
-
-    #[inline]
-    fn queue_id(&mut self, queue: Queue) -> QueueId {
-        if self.queues.get(self.last_queue.index()) != Some(&queue) {
-            self.last_queue = *self.queue_ids.entry(queue).or_insert_with(|| {
-                self.queues.push(queue);
-                QueueId(self.queues.len() as u32 - 1)
-            });
-        }
-        self.last_queue
     }
 
     /// What the slice's name says that it does.
@@ -91,30 +69,30 @@ impl Linker {
 
     #[inline]
     pub fn add_call_as(&mut self, kind: CallKind, process: Option<ProcessId>, key: u64, slice: SliceId) {
-        self.scope(process).calls.push(Call { key, slice, kind, is_answered: false });
+        self.scopes.of(process).calls.push(Call { key, slice, kind, is_answered: false });
     }
 
     /// Adds a marked range or a library's call, whose key ROCm gives to work whose own launch was not traced.
     pub fn add_wrapper(&mut self, process: Option<ProcessId>, key: u64, slice: SliceId) {
-        self.scope(process).wrappers.push((key, slice));
+        self.scopes.of(process).wrappers.push((key, slice));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_work(&mut self, Work { process, key, slice, kind, device, stream }: Work) {
-        let queue = self.queue_id(Queue { process, device, stream });
-        let scope = self.scope(process);
+        let queue = QueueId(self.queues.row_of(Queue { process, device, stream }) as u32);
+        let scope = self.scopes.of(process);
         scope.keys.push((key, scope.ops.len()));
         scope.ops.push(GpuOp { slice, kind, queue, source: Source::Lost });
     }
 
     /// Says which graph the launch with `key` ran. Of a graph and those within it, the lowest id counts.
     pub fn set_graph(&mut self, process: Option<ProcessId>, key: u64, graph: u32) {
-        self.scope(process).graphs.entry(key).and_modify(|known| *known = graph.min(*known)).or_insert(graph);
+        self.scopes.of(process).graphs.entry(key).and_modify(|known| *known = graph.min(*known)).or_insert(graph);
     }
 
     /// For a writer that numbers a process's kernels without a gap.
     pub fn number_kernel(&mut self, process: Option<ProcessId>, number: u64, slice: SliceId) {
-        self.scope(process).dispatches.push((number, slice));
+        self.scopes.of(process).dispatches.push((number, slice));
     }
 
     /// A trace may have several linkers, each for slices that follow those of the last.
@@ -123,8 +101,10 @@ impl Linker {
         let [ops, launches, syncs, skips] =
             [gpu.ops.len(), gpu.launches.len(), gpu.device_syncs.len(), gpu.skips.len()];
         let first_queue = gpu.queues.len() as u32;
-        trace.gpu.queues.append(&mut self.queues);
-        for (process, mut scope) in self.scopes {
+        trace.gpu.queues.extend(self.queues.into_vec().into_iter().map(|(queue, ())| queue));
+        let mut scopes = self.scopes.into_vec();
+        scopes.sort_by_key(|(process, _)| *process);
+        for (process, mut scope) in scopes {
             scope.ops.iter_mut().for_each(|op| op.queue.0 += first_queue);
             scope.link(process, &mut self.linking, trace);
         }

@@ -16,12 +16,41 @@ const TPU_COLLECTIVES: [&str; 5] = ["all-reduce", "all-gather", "all-to-all", "r
 /// kernels up in a graph that it throws away.
 const CAPTURING_RANGES: [&str; 4] = ["command_buffer::", "backend_compile", "PJRT_Client_Compile", "HLO Transforms"];
 
-/// What an event's stats say.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// What the events' stats say. Each list is in the order of its slices.
+#[derive(Default)]
 pub struct Facts {
-    /// What a launch shares with its work; 0 for none.
-    pub key: u64,
-    pub step: Option<i64>,
+    /// What a launch shares with its work.
+    keys: Vec<(SliceId, u64)>,
+    steps: Vec<(SliceId, i64)>,
+}
+
+impl Facts {
+    /// A key of 0 is none.
+    #[inline(always)]
+    pub fn add(&mut self, slice: SliceId, key: u64, step: Option<i64>) {
+        if key != 0 {
+            self.keys.push((slice, key));
+        }
+        if let Some(step) = step {
+            self.steps.push((slice, step));
+        }
+    }
+
+    /// For when the slices from `first` on have got the ids `new`.
+    pub fn renumber(&mut self, first: SliceId, new: &[SliceId]) {
+        fn renumber<T>(list: &mut [(SliceId, T)], first: SliceId, new: &[SliceId]) {
+            let start = list.partition_point(|(slice, _)| *slice < first);
+            list[start..].iter_mut().for_each(|(slice, _)| *slice = new[slice.index() - first.index()]);
+            list[start..].sort_by_key(|(slice, _)| *slice);
+        }
+        renumber(&mut self.keys, first, new);
+        renumber(&mut self.steps, first, new);
+    }
+}
+
+fn on_track<'a, T>(list: &'a [(SliceId, T)], trace: &Trace, track: TrackId) -> &'a [(SliceId, T)] {
+    let (track, from) = (trace.track(track), |row| list.partition_point(|(slice, _)| slice.0 < row));
+    if track.is_counter { &[] } else { &list[from(track.rows.start)..from(track.rows.end)] }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,8 +73,8 @@ impl Plane {
     }
 }
 
-/// Fills the model, and gives the TPUs' collectives. `facts` is sorted by slice.
-pub fn fill(trace: &mut Trace, facts: &[(SliceId, Facts)]) -> Vec<Described> {
+/// Fills the model, and gives the TPUs' collectives.
+pub fn fill(trace: &mut Trace, facts: Facts) -> Vec<Described> {
     trace.recording.writer = Some(Writer::Xla);
     let planes: Vec<_> = trace.track_ids().filter_map(|track| Some((track, Plane::of(trace, track)?))).collect();
     let has_tpu =
@@ -53,23 +82,25 @@ pub fn fill(trace: &mut Trace, facts: &[(SliceId, Facts)]) -> Vec<Described> {
     let (mut linker, mut collectives) = (Linker::new(if has_tpu { Keys::Hashes } else { Keys::Counted }), Vec::new());
     let (mut call_kinds, mut op_kinds) = (PerLabel::default(), PerLabel::default());
     for (track, plane) in planes {
-        let rows = trace.track(track).rows.clone();
-        let from = |row| facts.partition_point(|(slice, _)| slice.0 < row);
-        let facts = if trace.track(track).is_counter { &[] } else { &facts[from(rows.start)..from(rows.end)] };
+        let (keys, steps) = (on_track(&facts.keys, trace, track), on_track(&facts.steps, trace, track));
         let line = trace.thread_of(track).and_then(|thread| trace.text(thread.name)).unwrap_or_default();
         match plane {
-            Plane::Host => add_host(trace, facts, &mut call_kinds, &mut linker),
+            Plane::Host => {
+                trace.steps.extend(steps.iter().map(|&(slice, number)| Step { slice, number }));
+                add_calls(trace, keys, &mut call_kinds, &mut linker)
+            }
             Plane::Gpu(device) if line.starts_with("Stream #") => {
-                add_work(trace, (track, device), facts, &mut op_kinds, &mut linker)
+                add_work(trace, (track, device), keys, &mut op_kinds, &mut linker)
             }
             Plane::Tpu(device) if line == TPU_PROGRAMS => {
-                add_work(trace, (track, device), facts, &mut op_kinds, &mut linker)
+                add_work(trace, (track, device), keys, &mut op_kinds, &mut linker)
             }
             Plane::Tpu(_) if line == TPU_OPERATIONS => collectives.extend(tpu_collectives(trace, track)),
             _ if is_derived(line) => trace.label_roles.echo_tracks.push(track),
             Plane::Gpu(_) | Plane::Tpu(_) => {}
         }
     }
+    drop(facts);
     linker.finish(trace);
     excuse_captured(trace);
     // A GPU's launches are recorded by its tracer, and only by it.
@@ -106,17 +137,13 @@ fn is_derived(line: &str) -> bool {
         || ["TensorFlow ", "Framework "].iter().any(|start| line.starts_with(start))
 }
 
-fn add_host(
-    trace: &mut Trace,
-    facts: &[(SliceId, Facts)],
+fn add_calls(
+    trace: &Trace,
+    keys: &[(SliceId, u64)],
     kinds: &mut PerLabel<(CallKind, Option<u32>)>,
     linker: &mut Linker,
 ) {
-    for &(slice, Facts { key, step }) in facts {
-        trace.steps.extend(step.map(|number| Step { slice, number }));
-        if key == 0 {
-            continue;
-        }
+    for &(slice, key) in keys {
         let (kind, graph) = kinds.get(trace, slice, |_, name| (call_kind(name), graph_id(name)));
         linker.add_call_as(kind, None, key, slice);
         if let (CallKind::Launch(LaunchKind::Graph), Some(graph)) = (kind, graph) {
@@ -150,13 +177,13 @@ fn op_kind(name: &str) -> OpKind {
 fn add_work(
     trace: &Trace,
     (track, device): (TrackId, i64),
-    facts: &[(SliceId, Facts)],
+    keys: &[(SliceId, u64)],
     kinds: &mut PerLabel<OpKind>,
     linker: &mut Linker,
 ) {
-    let (stream, mut facts) = (trace.thread_of(track).map(|thread| thread.tid), facts.iter().peekable());
+    let (stream, mut keys) = (trace.thread_of(track).map(|thread| thread.tid), keys.iter().peekable());
     for slice in trace.slices_on(track) {
-        let key = facts.next_if(|(own, _)| *own == slice).map_or(0, |(_, facts)| facts.key);
+        let key = keys.next_if(|(own, _)| *own == slice).map_or(0, |&(_, key)| key);
         let kind = kinds.get(trace, slice, |_, name| op_kind(name));
         linker.add_work(Work { process: None, key, slice, kind, device: Some(device), stream });
     }

@@ -3,8 +3,8 @@
 use super::pending::PendingId;
 use super::tracks::Built;
 use crate::io::parallel::both;
-use crate::model::builder::{FlowStep, Tag};
-use crate::model::{Flow, LabelId, Ns, SliceId, Trace};
+use crate::model::builder::{FlowStep, Placed, Tag, WORTH_THREADS};
+use crate::model::{Flow, LabelId, Ns, SliceId, Slices, Trace};
 
 /// What an event does with a flow id. Only legacy events `Start` or `Receive`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,26 +46,41 @@ impl Flows {
         let Self { mut uses, tags, steps } = self;
         let (built, ()) = both(uses.len(), || build(trace, tags), || uses.sort_unstable_by_key(|&(id, ..)| id));
 
-        for uses in uses.chunk_by_mut(|a, b| a.0 == b.0) {
-            uses.sort_unstable_by_key(|&(_, tag, what)| (built.placed.get(tag).map(|(ts, _)| ts), tag, what));
-            let mut previous: Option<SliceId> = None;
-            for (slice, what) in uses.iter().filter_map(|&(_, tag, what)| Some((built.placed.slice(tag)?, what))) {
-                if let Some(previous) = previous.filter(|_| what != Use::Start) {
-                    let backwards = trace.slices.start(slice) < trace.slices.start(previous);
-                    let (from, to) = if backwards { (slice, previous) } else { (previous, slice) };
-                    trace.flows.push(Flow { from, to });
-                }
-                previous = match what {
-                    Use::Start | Use::Step => Some(slice),
-                    Use::Receive => previous,
-                    Use::Terminate => None,
-                };
-            }
-        }
-        trace.connect_flows(steps, |trace, &FlowStep { ts, at: (track, is_enclosed), .. }| match is_enclosed {
-            true => trace.enclosing_slice(built.tracks(track), ts, Ns::ZERO),
-            false => trace.next_slice(built.tracks(track), ts),
+        trace.flows.extend(follow(&mut uses, &built.placed, &trace.slices));
+        drop(uses);
+        trace.connect_flows(steps, |finder, &FlowStep { ts, at: (track, is_enclosed), .. }| match is_enclosed {
+            true => finder.enclosing(built.tracks(track), ts, Ns::ZERO),
+            false => finder.next(built.tracks(track), ts),
         });
         built
     }
+}
+
+/// `uses` are in the order of their ids. Their slices lie all over memory, so every core takes a share.
+fn follow(uses: &mut [(u64, Tag, Use)], placed: &Placed, slices: &Slices) -> Vec<Flow> {
+    let middle = uses.get(uses.len() / 2).map_or(0, |&(id, ..)| uses.partition_point(|other| other.0 < id));
+    if middle >= WORTH_THREADS {
+        let (first, second) = uses.split_at_mut(middle);
+        let (mut flows, more) = rayon::join(|| follow(first, placed, slices), || follow(second, placed, slices));
+        flows.extend(more);
+        return flows;
+    }
+    let mut flows = Vec::new();
+    for uses in uses.chunk_by_mut(|a, b| a.0 == b.0).filter(|uses| uses.len() > 1) {
+        uses.sort_unstable_by_key(|&(_, tag, what)| (placed.get(tag).map(|(ts, _)| ts), tag, what));
+        let mut previous: Option<SliceId> = None;
+        for (slice, what) in uses.iter().filter_map(|&(_, tag, what)| Some((placed.slice(tag)?, what))) {
+            if let Some(previous) = previous.filter(|_| what != Use::Start) {
+                let backwards = slices.start(slice) < slices.start(previous);
+                let (from, to) = if backwards { (slice, previous) } else { (previous, slice) };
+                flows.push(Flow { from, to });
+            }
+            previous = match what {
+                Use::Start | Use::Step => Some(slice),
+                Use::Receive => previous,
+                Use::Terminate => None,
+            };
+        }
+    }
+    flows
 }

@@ -11,11 +11,11 @@ use super::stream::{END_OF_FILE, Field, Stop, Stream};
 use crate::formats::{Detail, Input};
 use crate::io::relay::relay;
 use crate::io::wire::{Fields, Value};
-use crate::model::builder::{Nesting, Span};
+use crate::model::builder::{Nesting, Span, Tag};
 use crate::model::rule::common::{DAMAGED, DATA_LOSS};
 use crate::model::text::number;
 use crate::model::verdict::Evidence;
-use crate::model::{ArgValue, Label, LabelId, Ns, Owner, StrId, ThreadId, Trace, TrackId};
+use crate::model::{ArgValue, Label, LabelId, Ns, Owner, SliceId, StrId, ThreadId, Trace, TrackId};
 
 /// A batch and its events stay in a core's cache.
 const BATCH_BYTES: usize = 128 * 1024;
@@ -117,17 +117,22 @@ impl LineReader<'_> {
         if correction != Ns::ZERO || !line.unsorted.is_empty() {
             let mut spans = self.trace.take_newest_track();
             spans.append(&mut line.unsorted);
-            for span in &mut spans {
+            for (index, span) in spans.iter_mut().enumerate() {
+                span.tag = Some(Tag::new(index));
                 span.start = line.shift(span.start, correction);
                 span.end = span.end.map(|end| line.shift(end, correction));
             }
+            let first = SliceId(self.trace.slices.len() as u32);
             self.trace.add_nested_track(None, Owner::Global, &mut spans);
+            let mut new = vec![first; spans.len()];
+            let tags = spans.iter().filter_map(|span| span.tag);
+            tags.zip(self.trace.slices_on(track)).for_each(|(tag, slice)| new[tag.index()] = slice);
+            self.gatherer.facts.renumber(first, &new);
         }
         if line.overflowed {
             let note = format!("the line at byte {} has times beyond 64 bits of nanoseconds", number(origin));
             self.trace.report(&DAMAGED, || Evidence::bytes(origin, 1, note));
         }
-        self.gatherer.end_line(track, self.trace);
         (line, track)
     }
 
@@ -205,7 +210,9 @@ impl LineReader<'_> {
         }
         let plain = usize::try_from(event.kind_id).ok().and_then(|id| *names.plain_events.get(id)?);
         let label = plain.unwrap_or_else(|| self.apply_kind(event.kind_id, origin, names));
-        self.gatherer.add(event.found, origin, label, self.trace);
+        // The id that it keeps unless its line must be sorted.
+        let slice = SliceId((self.trace.slices.len() + line.unsorted.len()) as u32);
+        self.gatherer.add(event.found, slice, label, self.trace);
         let args = self.trace.args.take_span();
         let timestamp = *line.applied_timestamp.get_or_insert(line.timestamp);
         let start = line.shift(event.times.start, timestamp);

@@ -4,7 +4,7 @@ use super::catalog::Catalog;
 use crate::formats::gpu::xla::{self, Facts, Plane, TPU_LAUNCH};
 use crate::io::wire::{Fields, Malformed, Value};
 use crate::model::gpu::MissingDevices;
-use crate::model::{Capped, Clock, Interval, LabelId, Limit, Ns, SliceId, StrId, Trace, TrackId};
+use crate::model::{Capped, Clock, Interval, LabelId, Limit, Ns, SliceId, StrId, Trace};
 
 /// The settings of XLA's GPU tracers that cap their events. Each is 2^21 by default.
 const LIMITS: [(&str, Capped); 2] =
@@ -24,7 +24,8 @@ pub struct Wanted {
 /// Their values in one event.
 #[derive(Clone, Copy, Default)]
 pub struct Found {
-    facts: Facts,
+    key: u64,
+    step: Option<i64>,
     produced: u64,
 }
 
@@ -41,11 +42,11 @@ impl Wanted {
     pub fn note(&self, name: StrId, value: u64, found: &mut Found) {
         let name = Some(name);
         if name == self.correlation || name == self.consumer {
-            found.facts.key = value;
+            found.key = value;
         } else if name == self.producer {
             found.produced = value;
         } else if name == self.step {
-            found.facts.step = Some(value as i64);
+            found.step = Some(value as i64);
         }
     }
 }
@@ -53,44 +54,22 @@ impl Wanted {
 /// Gathers what was found, by slice.
 pub struct Gatherer {
     tpu_launch: Option<StrId>,
-    /// Of the line in hand, by the offset of each event.
-    line: Vec<(u64, Facts)>,
-    facts: Vec<(SliceId, Facts)>,
+    pub facts: Facts,
 }
 
 impl Gatherer {
     pub fn new(trace: &Trace) -> Self {
-        Self { tpu_launch: trace.strings.find(TPU_LAUNCH), line: Vec::new(), facts: Vec::new() }
+        Self { tpu_launch: trace.strings.find(TPU_LAUNCH), facts: Facts::default() }
     }
 
     #[inline(always)]
-    pub fn add(&mut self, Found { mut facts, produced }: Found, origin: u64, label: LabelId, trace: &Trace) {
-        if self.tpu_launch.is_some() && trace.labels.get(label).name == self.tpu_launch {
-            facts.key = produced;
-        }
-        if facts != Facts::default() {
-            self.line.push((origin, facts));
-        }
-    }
-
-    pub fn end_line(&mut self, track: TrackId, trace: &Trace) {
-        let (line, mut next) = (&self.line, 0);
-        for slice in trace.slices_on(track).take_while(|_| !line.is_empty()) {
-            let origin = trace.slices.origin(slice);
-            // Slices are nearly always in the order of the file, so the last one's place is the best guess.
-            if line.get(next).is_some_and(|later| later.0 < origin) || next > 0 && line[next - 1].0 >= origin {
-                next = line.partition_point(|event| event.0 < origin);
-            }
-            if let Some(&(_, facts)) = line.get(next).filter(|event| event.0 == origin) {
-                self.facts.push((slice, facts));
-                next += 1;
-            }
-        }
-        self.line.clear();
+    pub fn add(&mut self, found: Found, slice: SliceId, label: LabelId, trace: &Trace) {
+        let is_tpu_launch = self.tpu_launch.is_some() && trace.labels.get(label).name == self.tpu_launch;
+        self.facts.add(slice, if is_tpu_launch { found.produced } else { found.key }, found.step);
     }
 
     pub fn finish(self, catalog: &Catalog, trace: &mut Trace) {
-        let collectives = xla::fill(trace, &self.facts);
+        let collectives = xla::fill(trace, self.facts);
         crate::formats::gpu::conclude(trace, collectives);
         describe_recording(catalog, trace);
     }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::nest::{Span, sort_parents_first};
 use super::{Tag, WORTH_THREADS, pair};
-use crate::model::{ArgSpan, LabelId, Labels, Ns, Trace};
+use crate::model::{ArgSpan, Keyed, LabelId, Labels, Ns, Trace};
 
 /// From here a list of marks grows by less than double, since WebAssembly never gives spare room back.
 const LONG_LIST: usize = 1 << 19;
@@ -301,42 +301,11 @@ impl Trace {
 }
 
 /// Drafts, by whatever tells a format's tracks apart.
-pub struct Drafts<K> {
-    all: Vec<(K, Draft)>,
-    rows: HashMap<K, usize>,
-    last_row: usize,
-}
-
-impl<K> Default for Drafts<K> {
-    fn default() -> Self {
-        Self { all: Vec::new(), rows: HashMap::new(), last_row: 0 }
-    }
-}
+pub type Drafts<K> = Keyed<K, Draft>;
 
 impl<K: Copy + Eq + Hash> Drafts<K> {
-    #[inline(always)]
-    pub fn of(&mut self, key: K) -> &mut Draft {
-        if self.all.get(self.last_row).is_none_or(|(last, _)| *last != key) {
-            self.last_row = self.row_of(key);
-        }
-        &mut self.all[self.last_row].1
-    }
-
-    #[inline(never)]
-    fn row_of(&mut self, key: K) -> usize {
-        *self.rows.entry(key).or_insert_with(|| {
-            self.all.push((key, Draft::default()));
-            self.all.len() - 1
-        })
-    }
-
     /// Takes in what another thread has gathered from a later part of the input.
     pub fn append(&mut self, later: Self) {
-        later.all.into_iter().for_each(|(key, draft)| self.of(key).append(draft));
-    }
-
-    /// In the order of their first use.
-    pub fn into_vec(self) -> Vec<(K, Draft)> {
-        self.all
+        later.into_vec().into_iter().for_each(|(key, draft)| self.of(key).append(draft));
     }
 }

@@ -14,7 +14,7 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 
 pub use draft::{Draft, Drafts, Mark, MarkKind, Slot};
-pub use flows::{FlowRole, FlowStep};
+pub use flows::{FlowRole, FlowStep, SliceFinder};
 pub use nest::{Nesting, Span};
 pub use pair::Stray;
 

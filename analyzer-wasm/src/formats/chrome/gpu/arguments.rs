@@ -54,18 +54,43 @@ pub fn needs_all_arguments(category: &str, name: &str) -> bool {
     category == COUNTER_RANGE || name.starts_with(GLOO_CALL) || Reference::is_in(category, name)
 }
 
-/// What each key of one piece of the file means, worked out when it is first met.
+/// What one parser's keys and labels mean, worked out when each is first met.
 #[derive(Default)]
-pub struct Wanted(Vec<Option<Option<Field>>>);
+pub struct Wanted {
+    fields: Vec<Option<Option<Field>>>,
+    classes: Vec<Option<Class>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    /// See [`needs_all_arguments`].
+    Special,
+    KinetoCallOrKernel,
+    Other,
+}
 
 impl Wanted {
     #[inline]
     fn field(&mut self, key: StrId, strings: &Strings) -> Option<Field> {
-        if self.0.len() <= key.index() {
-            self.0.resize(strings.len(), None);
-        }
-        *self.0[key.index()].get_or_insert_with(|| Field::named(strings.get(key).strip_prefix("args.")?.as_bytes()))
+        known(&mut self.fields, key.index(), || Field::named(strings.get(key).strip_prefix("args.")?.as_bytes()))
     }
+
+    #[inline]
+    fn class(&mut self, label: LabelId, tables: &Tables) -> Class {
+        known(&mut self.classes, label.index(), || match tables.texts_of(tables.labels.get(label)) {
+            [category, name] if needs_all_arguments(category, name) => Class::Special,
+            ["cuda_runtime" | "cuda_driver" | "kernel", _] => Class::KinetoCallOrKernel,
+            _ => Class::Other,
+        })
+    }
+}
+
+#[inline]
+fn known<T: Copy>(answers: &mut Vec<Option<T>>, index: usize, work_out: impl FnOnce() -> T) -> T {
+    if answers.len() <= index {
+        answers.resize(index + 1, None);
+    }
+    *answers[index].get_or_insert_with(work_out)
 }
 
 /// What most calls and operations have.
@@ -114,11 +139,48 @@ impl Gatherer {
         wanted: &mut Wanted,
         strings: &mut Strings,
     ) -> Option<Tag> {
+        let (mut facts, mut rare, class) = (Facts::default(), None::<Rare>, wanted.class(label, tables));
+        if class == Class::Special {
+            rare = Some(self.read_special((start, label, args), tables)?);
+        }
+        for (key, value) in args.rows().map(|row| tables.args.row(row)) {
+            let Some(field) = wanted.field(key, &tables.strings) else { continue };
+            let number = || integer(value, &tables.strings);
+            let mut text =
+                || if let ArgValue::Text(text) = value { Some(strings.intern(tables.strings.get(text))) } else { None };
+            self.has_kineto_keys |= field == Field::KinetoKey && class == Class::KinetoCallOrKernel;
+            match field {
+                Field::KinetoKey | Field::XlaKey => facts.key = number().unwrap_or_default() as u64,
+                Field::Device => facts.device = number().and_then(|device| device.try_into().ok()),
+                Field::Stream => facts.stream = number().and_then(|stream| stream.try_into().ok()),
+                Field::Graph if number() == Some(0) => {}
+                Field::Graph => rare.get_or_insert_default().graph = number().and_then(|graph| graph.try_into().ok()),
+                Field::Step => rare.get_or_insert_default().step = number(),
+                Field::Collective => rare.get_or_insert_default().collective = text(),
+                Field::Group => rare.get_or_insert_default().group = text(),
+                Field::Elements => {
+                    rare.get_or_insert_default().elements = number().and_then(|count| count.try_into().ok())
+                }
+                Field::Sequence => {
+                    rare.get_or_insert_default().sequence = number().and_then(|place| place.try_into().ok())
+                }
+            }
+        }
+        if let Some(rare) = rare.filter(|rare| *rare != Rare::default()) {
+            facts.rare = Some(Tag::new(self.rare.len()));
+            self.rare.push(rare);
+        } else if facts == Facts::default() {
+            return None;
+        }
+        self.facts.push(facts);
+        Some(Tag::new(self.facts.len() - 1))
+    }
+
+    /// `None` for an event that holds only readings.
+    #[inline(never)]
+    fn read_special(&mut self, (start, label, args): (Ns, LabelId, ArgSpan), tables: &Tables) -> Option<Rare> {
         let rows = || args.rows().map(|row| tables.args.row(row));
-        let (mut facts, mut rare) = (Facts::default(), Rare::default());
-        let label = tables.labels.get(label);
-        let [category, name] =
-            [label.category, label.name].map(|text| text.map_or("", |text| tables.strings.get(text)));
+        let ([category, name], mut rare) = (tables.texts_of(tables.labels.get(label)), Rare::default());
         if category == COUNTER_RANGE {
             rows().filter_map(|(_, value)| real(value)).for_each(|value| self.readings.add(value, Some(start)));
             return None;
@@ -135,35 +197,7 @@ impl Gatherer {
                 |wanted: &str| rows().find(|&(key, _)| tables.strings.get(key).strip_prefix("args.") == Some(wanted));
             rare.reference = Reference::read(name, |key| value(key).map(|(_, value)| integer(value, &tables.strings)));
         }
-        for (key, value) in rows() {
-            let Some(field) = wanted.field(key, &tables.strings) else { continue };
-            let number = || integer(value, &tables.strings);
-            let mut text =
-                || if let ArgValue::Text(text) = value { Some(strings.intern(tables.strings.get(text))) } else { None };
-            self.has_kineto_keys |=
-                field == Field::KinetoKey && matches!(category, "cuda_runtime" | "cuda_driver" | "kernel");
-            match field {
-                Field::KinetoKey | Field::XlaKey => facts.key = number().unwrap_or_default() as u64,
-                Field::Device => facts.device = number().and_then(|device| device.try_into().ok()),
-                Field::Stream => facts.stream = number().and_then(|stream| stream.try_into().ok()),
-                Field::Graph => {
-                    rare.graph = number().and_then(|graph| graph.try_into().ok()).filter(|&graph| graph != 0)
-                }
-                Field::Step => rare.step = number(),
-                Field::Collective => rare.collective = text(),
-                Field::Group => rare.group = text(),
-                Field::Elements => rare.elements = number().and_then(|count| count.try_into().ok()),
-                Field::Sequence => rare.sequence = number().and_then(|place| place.try_into().ok()),
-            }
-        }
-        if rare != Rare::default() {
-            facts.rare = Some(Tag::new(self.rare.len()));
-            self.rare.push(rare);
-        } else if facts == Facts::default() {
-            return None;
-        }
-        self.facts.push(facts);
-        Some(Tag::new(self.facts.len() - 1))
+        Some(rare)
     }
 
     pub fn by_slice(self, placed: &Placed, trace: &Trace) -> BySlice {
@@ -176,6 +210,7 @@ impl Gatherer {
 }
 
 /// XLA writes its numbers as text, and a script that rewrites a trace may turn 7 into 7.0.
+#[inline]
 fn integer(value: ArgValue, strings: &Strings) -> Option<i64> {
     match value {
         ArgValue::Int(value) => Some(value),

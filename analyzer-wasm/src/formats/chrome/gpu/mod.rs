@@ -23,12 +23,11 @@ pub fn fill(trace: &mut Trace, gathered: Gatherer, header: &Header, placed: &Pla
     let collectives = if header.is_kineto || facts.has_kineto_keys {
         kineto::fill(trace, &facts)
     } else if is_xla() {
-        let stats = |(slice, facts, rare): (_, &arguments::Facts, Option<&arguments::Rare>)| {
-            (slice, xla::Facts { key: facts.key, step: rare.and_then(|rare| rare.step) })
-        };
+        let mut stats = xla::Facts::default();
+        facts.iter().for_each(|(slice, facts, rare)| stats.add(slice, facts.key, rare.and_then(|rare| rare.step)));
         xla::find_stop(trace);
         xla::find_missing_devices_of_export(trace);
-        xla::fill(trace, &facts.iter().map(stats).collect::<Vec<_>>())
+        xla::fill(trace, stats)
     } else {
         rocprof::fill(trace);
         Vec::new()
