@@ -6,14 +6,36 @@
 
 (async () => {
   const PERFETTO = "https://ui.perfetto.dev";
-  // A classic worker made from a Blob is the only kind that a file:// page may start.
-  const WORKER_START = "onmessage = ({ data }) => wasm_bindgen.initSync({ module: data });";
   const UNPACKER_START = `onmessage = ({ data: [module, packed] }) => {
     wasm_bindgen.initSync({ module });
     const { buffer } = wasm_bindgen.unpack(packed);
     postMessage(buffer, [buffer]);
   };`;
   const isHosted = !document.getElementById("tracevet-module");
+
+  /**
+   * Runs in a worker. Where the browser can suspend WebAssembly, the engine may wait for a promise.
+   * wasm-bindgen's own support for that would keep the module from starting in other browsers.
+   * @param {MessageEvent<WebAssembly.Module>} event
+   */
+  function serve({ data: module }) {
+    const { Instance, Suspending, promising } = WebAssembly;
+    /** @param {Promise<unknown>} promise */
+    const waitFor = (promise) => promise.catch(() => undefined);
+    Object.assign(self, { canWait: !!Suspending });
+    Object.assign(WebAssembly, {
+      Instance: class extends Instance {
+        constructor(/** @type {WebAssembly.Module} */ module, /** @type {WebAssembly.Imports} */ imports) {
+          const wanted = WebAssembly.Module.imports(module).find(({ name }) => name.startsWith("__wbg_waitFor_"));
+          if (Suspending && wanted) imports[wanted.module][wanted.name] = new Suspending(waitFor);
+          super(module, imports);
+        }
+      },
+    });
+    const { receive } = wasm_bindgen.initSync({ module });
+    const receiveAndWait = promising?.(receive);
+    self.onmessage = ({ data }) => (receiveAndWait ? receiveAndWait(data).catch(reportError) : receive(data));
+  }
 
   /** @param {string[]} parts */
   const scriptUrl = (...parts) => URL.createObjectURL(new Blob([parts.join("\n")], { type: "text/javascript" }));
@@ -127,7 +149,8 @@
    * @param {WebAssembly.Module} module
    */
   function makeHost(glue, module) {
-    const workerUrl = scriptUrl(glue, WORKER_START);
+    // A classic worker made from a Blob is the only kind that a file:// page may start.
+    const workerUrl = scriptUrl(glue, `onmessage = ${serve};`);
     const scheme = matchMedia("(prefers-color-scheme: dark)");
     const draftKey = `tracevet rules for ${location.pathname}`;
     let draft = withStorage((storage) => storage.getItem(draftKey)) ?? "";

@@ -8,6 +8,7 @@ import { pathToFileURL } from "node:url";
 import puppeteer from "puppeteer-core";
 
 import { demo, emptyViewer, onPath, recording, reportOn, tracevet } from "../tools/common.js";
+import { chromeTrace, folderOf } from "./fixtures.js";
 
 const TIMEOUT_MS = 120_000;
 const brokenPage = () => join(demo("broken"), "report.html");
@@ -122,4 +123,11 @@ test("Firefox compares a dropped good run, and keeps it after a look at the evid
   await renamedRow(["checksum", "checksum_fast"]);
   await page.locator("button::-p-text(Swap)").click();
   await renamedRow(["checksum_fast", "checksum"]);
+});
+
+test("Firefox reads a long file to its end", async (t) => {
+  const page = await open(t, emptyViewer());
+  const path = join(folderOf("long-firefox", { "trace.json": chromeTrace(100_000).slice(0, -20) }), "trace.json");
+  await (await page.waitForSelector('input[type="file"]')).uploadFile(path);
+  await withText(page, "main", "after 99,999 events").wait();
 });

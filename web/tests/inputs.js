@@ -96,6 +96,34 @@ test("damaged and unrelated inputs give the command line's report", async (t) =>
   await see(page, "1 file in no known format");
 });
 
+test("a long file gives one report, whether or not the browser can read it as a stream", async (t) => {
+  const path = join(folderOf("long", { "trace.json": chromeTrace(100_000).slice(0, -20) }), "trace.json");
+  const onlySmallBlocks = `{
+    const read = FileReaderSync.prototype.readAsArrayBuffer;
+    FileReaderSync.prototype.readAsArrayBuffer = function (blob) {
+      if (blob.size > 1 << 20) throw new Error("this is for a stream");
+      return read.call(this, blob);
+    };
+  }`;
+  const failingStreams = `ReadableStreamBYOBReader.prototype.read = () => Promise.reject(new Error("broken"));`;
+  const olderBrowser = "delete WebAssembly.Suspending; delete WebAssembly.promising;";
+  for (const start of [onlySmallBlocks, failingStreams, olderBrowser]) {
+    const page = await openEmpty(t);
+    await page.addInitScript((start) => {
+      const create = URL.createObjectURL;
+      URL.createObjectURL = (blob) =>
+        create(
+          blob.type === "text/javascript"
+            ? new Blob([`if (!self.document) {${start}}\n`, blob], { type: blob.type })
+            : blob,
+        );
+    }, start);
+    await page.reload();
+    assert.equal(await give(page, path), "fail");
+    await assertSavesWhatCheckPrints(page, path);
+  }
+});
+
 test("what cannot be opened is refused with its cause", async (t) => {
   const page = await openEmpty(t);
   folderOf("newer", { "tracevet-plan.json": '{"format": 99, "tracevet_version": "7.1.0"}' });

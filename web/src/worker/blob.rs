@@ -11,11 +11,14 @@ use wasm_bindgen::JsValue;
 use web_sys::{Blob, FileReaderSync};
 
 use super::port::post;
+use super::stream::Stream;
 use crate::protocol::reply;
 
 /// Each read is a round trip to the browser, so it fetches a block, and more when the last was just before it.
 const FIRST_BLOCK_BYTES: u64 = 256 << 10;
 const LARGEST_BLOCK_BYTES: u64 = 32 << 20;
+/// A reader that has earned a block of this size gets a stream, where the browser allows.
+const STREAM_FROM_BYTES: u64 = 2 << 20;
 const BLOCKS_KEPT: usize = 4;
 const PART_BYTES: u64 = 16 << 20;
 const PROGRESS_EVERY_MS: f64 = 100.0;
@@ -25,6 +28,8 @@ struct Block {
     start: u64,
     end: u64,
     bytes: Uint8Array,
+    /// What follows it.
+    rest: Option<Stream>,
 }
 
 impl Drop for Block {
@@ -73,13 +78,37 @@ impl BlobSource {
         Arc::new(Self { key, size })
     }
 
-    fn fetch(&self, start: u64, length: u64) -> Result<Block, JsValue> {
-        let end = self.size.min(start + length);
+    fn part(&self, start: u64, end: u64) -> Result<Blob, JsValue> {
         let blob = BLOBS.with_borrow(|blobs| blobs.get(&self.key).cloned()).ok_or("the file is closed")?;
-        let part = blob.slice_with_f64_and_f64(start as f64, end as f64)?;
-        let bytes = Uint8Array::new(&FileReaderSync::new()?.read_as_array_buffer(&part)?.into());
-        count_read(end - start);
-        Ok(Block { blob: self.key, start, end: start + u64::from(bytes.length()), bytes })
+        blob.slice_with_f64_and_f64(start as f64, end.min(self.size) as f64)
+    }
+
+    fn block(&self, start: u64, bytes: Uint8Array, rest: Option<Stream>) -> Block {
+        count_read(bytes.length().into());
+        Block { blob: self.key, start, end: start + u64::from(bytes.length()), bytes, rest }
+    }
+
+    fn fetch(&self, start: u64, length: u64) -> Result<Block, JsValue> {
+        let bytes = FileReaderSync::new()?.read_as_array_buffer(&self.part(start, start + length)?)?;
+        Ok(self.block(start, Uint8Array::new(&bytes.into()), None))
+    }
+
+    /// The block at `offset`, which none of `blocks` holds.
+    fn read_block(&self, offset: u64, blocks: &mut VecDeque<Block>) -> Result<Block, JsValue> {
+        let Some(at) = blocks.iter().position(|block| block.blob == self.key && block.end == offset) else {
+            return self.fetch(offset, FIRST_BLOCK_BYTES);
+        };
+        let (before, length) = (blocks[at].bytes.clone(), 2 * (blocks[at].end - blocks[at].start));
+        let open = || Stream::open(&self.part(offset, self.size).ok().filter(|_| length >= STREAM_FROM_BYTES)?);
+        let stream = blocks[at].rest.take().or_else(open);
+        // A reader that has come this far will not turn back.
+        let spent = if stream.is_some() || length >= LARGEST_BLOCK_BYTES { blocks.remove(at) } else { None };
+        if let Some(bytes) = stream.as_ref().and_then(|stream| stream.next(&before)) {
+            return Ok(self.block(offset, bytes, stream));
+        }
+        // If the stream failed, this fails too, and says why.
+        drop(spent);
+        self.fetch(offset, length.clamp(FIRST_BLOCK_BYTES, LARGEST_BLOCK_BYTES))
     }
 }
 
@@ -103,15 +132,7 @@ impl Source for BlobSource {
             let kept = blocks.iter().position(|block| own(block) && (block.start..block.end).contains(&offset));
             let block = match kept.and_then(|position| blocks.remove(position)) {
                 Some(block) => block,
-                None => {
-                    let before = blocks.iter().position(|block| own(block) && block.end == offset);
-                    let length = before.map_or(0, |at| 2 * (blocks[at].end - blocks[at].start));
-                    // A reader that has come this far will not turn back.
-                    if let Some(at) = before.filter(|_| length >= LARGEST_BLOCK_BYTES) {
-                        blocks.remove(at);
-                    }
-                    self.fetch(offset, length.clamp(FIRST_BLOCK_BYTES, LARGEST_BLOCK_BYTES)).map_err(io_error)?
-                }
+                None => self.read_block(offset, blocks).map_err(io_error)?,
             };
             let (first, count) = ((offset - block.start) as u32, buffer.len().min((block.end - offset) as usize));
             block.bytes.subarray(first, first + count as u32).copy_to(&mut buffer[..count]);

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use tracevet_analyzer::model::{Ns, Sample, SliceId, Trace};
+use tracevet_analyzer::model::{Flow, Ns, Sample, SliceId, Trace};
 
 /// How many lanes an overlapping slice tries before it gets a new one.
 const LANES_TRIED: usize = 64;
@@ -116,10 +116,11 @@ impl Index {
         };
         let lanes = trace.track_ids().map(&mut lanes_of_track).collect();
         let peaks = trace.track_ids().map(|track| Peaks::new(trace.samples_on(track))).collect();
-        let flows = trace.flows.iter().zip(0..);
-        let mut flow_ends: Vec<_> =
-            flows.flat_map(|(flow, index)| [flow.from, flow.to].map(|id| (trace.slices.start(id), index))).collect();
-        flow_ends.sort_unstable();
+        // Each half is mostly in order already.
+        let ends =
+            |end: fn(&Flow) -> SliceId| trace.flows.iter().map(move |flow| trace.slices.start(end(flow))).zip(0..);
+        let mut flow_ends: Vec<_> = ends(|flow| flow.from).chain(ends(|flow| flow.to)).collect();
+        flow_ends.sort();
         Self {
             start,
             end,

@@ -17,6 +17,7 @@ mod palette;
 mod port;
 mod refusal;
 mod rules;
+mod stream;
 mod tables;
 // They read recordings from the disk.
 #[cfg(test)]
@@ -26,25 +27,33 @@ mod text;
 mod timeline;
 mod totals;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use js_sys::Array;
 use tracevet_artifacts::File;
-use wasm_bindgen::prelude::{Closure, JsCast, JsValue};
-use web_sys::{Blob, MessageEvent};
+use wasm_bindgen::prelude::{JsCast, JsValue, wasm_bindgen};
+use web_sys::Blob;
 
 use self::blob::{BlobSource, BlobSpill, blob_of};
 use self::engine::Engine;
-use self::port::{post, scope};
+use self::port::post;
 use self::refusal::Refusal;
 use crate::protocol::reply;
 
-/// A message is `[request, blob, inputs]`. The first one carries the inputs, as pairs of a path and a `Blob`.
+thread_local! {
+    static ENGINE: RefCell<Option<Engine>> = const { RefCell::new(None) };
+}
+
 pub fn start() {
     std::panic::set_hook(Box::new(|panic| post(reply::PANIC, panic.to_string().into(), None)));
-    let mut engine = None;
-    let on_message = Closure::<dyn FnMut(MessageEvent)>::new(move |event: MessageEvent| {
-        let message: Array = event.data().unchecked_into();
+}
+
+/// A message is `[request, blob, inputs]`. The first one carries the inputs, as pairs of a path and a `Blob`.
+/// The page sends no other until this one is answered.
+#[wasm_bindgen]
+pub fn receive(message: Array) {
+    ENGINE.with_borrow_mut(|engine| {
         let engine = engine.get_or_insert_with(|| Engine::new(inputs(&message.get(2)), Arc::new(BlobSpill)));
         blob::restart_progress();
         match answer(engine, &message) {
@@ -52,7 +61,6 @@ pub fn start() {
             Err(Refusal(reason)) => post(reply::REFUSAL, reason.into(), None),
         }
     });
-    scope().set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
 }
 
 fn inputs(pairs: &JsValue) -> Vec<File> {
