@@ -71,6 +71,17 @@ fn launches_alone_warn_only_if_the_profiler_waited_for_their_kernels() {
 }
 
 #[test]
+fn a_profile_of_the_cpu_may_end_with_a_sync_of_its_own() {
+    let real = String::from_utf8(fixture("torch-cpu-only-synchronised.json")).unwrap();
+    assert_eq!(complaints(&health(real.as_bytes())), (vec![], vec![]));
+
+    // A warm-up, or an older CUPTI, leaves no overhead in a recording that was meant to have kernels either.
+    for (from, to) in [(r#""correlation": "#, r#""correlation": 10"#), ("130001", "26")] {
+        assert_eq!(complaints(&health(real.replace(from, to).as_bytes())), (vec![], vec!["gpu.lost-kernels"]));
+    }
+}
+
+#[test]
 fn operations_that_ran_on_a_gpu_owe_gpu_events() {
     let real = fixture("torch-toggled-off.json");
     assert_eq!(complaints(&health(&real)), (vec!["gpu.absent"], vec![]));

@@ -10,6 +10,7 @@ use crate::model::{Clock, Ns, StrId, Trace};
 const ADMISSIONS: [&str; 3] = ["stopped early? = 1", "] Dropped ", "CUPTI initialization failed"];
 /// This one says that tracing ends, which in some versions it does not.
 const BUFFER_LIMIT: &str = "Exceeded max GPU buffer count";
+const CUPTI_13: u32 = 130_000;
 /// How soon after its last sync the profiler ends its own span.
 const CLOSING_TIME: Ns = Ns::from_millis(10);
 
@@ -18,6 +19,8 @@ pub struct Header {
     pub is_kineto: bool,
     /// Once CUPTI has started, the profiler names a process for each possible GPU, even if it records the CPU alone.
     pub names_only_the_host: bool,
+    /// CUPTI counts its requests for buffers as overhead.
+    pub notes_buffer_requests: bool,
     base_time: Option<Ns>,
     rank: Option<u32>,
     host: Option<StrId>,
@@ -46,8 +49,12 @@ impl Header {
             matches!(key, "deviceProperties" | "baseTimeNanoseconds" | "distributedInfo" | "computeProperties");
         match (key, json.peek()?) {
             ("baseTimeNanoseconds", _) => self.base_time = number(json)?.map(Ns),
-            // PyTorch asks CUPTI for calls even in a recording of the CPU alone.
-            ("cupti_version", _) => trace.gpu.owes_calls = number(json)?.is_some_and(|version: u32| version > 0),
+            ("cupti_version", _) => {
+                let version = number(json)?.unwrap_or(0);
+                // PyTorch asks CUPTI for calls even in a recording of the CPU alone.
+                trace.gpu.owes_calls = version > 0;
+                self.notes_buffer_requests = version >= CUPTI_13;
+            }
             ("host_name", Kind::String) => self.host = Some(json.interned(&mut trace.strings)?),
             ("distributedInfo", Kind::Object) => json.for_each_key(|json, key| self.read_ranks(key, json, trace))?,
             ("deviceProperties", Kind::Array) => in_each(json, "name", |json| {

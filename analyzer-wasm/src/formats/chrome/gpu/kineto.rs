@@ -1,5 +1,8 @@
 //! The events of PyTorch's profiler, on CUDA and on ROCm.
 
+use std::ops::RangeInclusive;
+
+use super::Header;
 use super::arguments::{BySlice, COUNTER_RANGE, Facts, Rare};
 use crate::formats::gpu::{Described, Keys, Linker, PerLabel, Work};
 use crate::model::collective::Library;
@@ -38,7 +41,7 @@ impl Class {
 }
 
 /// Gives what the file says of its collectives.
-pub fn fill(trace: &mut Trace, facts: &BySlice) -> Vec<Described> {
+pub fn fill(trace: &mut Trace, facts: &BySlice, header: &Header) -> Vec<Described> {
     trace.recording.writer = Some(Writer::Kineto);
     let (mut linker, mut classes, mut collectives) = (Linker::new(Keys::Counted), PerLabel::default(), Vec::new());
     let (mut is_counting, no_facts, nothing_rare) = (false, Facts::default(), Rare::default());
@@ -72,6 +75,8 @@ pub fn fill(trace: &mut Trace, facts: &BySlice) -> Vec<Described> {
         // The same switch turns on CUPTI's account of its own overhead.
         (false, true) if trace.labels.all().iter().any(is_overhead) => KernelTracing::On,
         (false, true) if trace.gpu.owes_calls && !ends_with_a_sync(trace) => KernelTracing::Off,
+        // With no warm-up, that account would hold CUPTI's first request for a buffer.
+        (false, true) if header.notes_buffer_requests && lacks_a_warm_up(facts) => KernelTracing::Off,
         (false, true) if is_timed_with_events(trace) => KernelTracing::Off,
         (false, true) => KernelTracing::Unknown,
     };
@@ -88,6 +93,12 @@ fn ends_with_a_sync(trace: &Trace) -> bool {
         next.is_none_or(|next| trace.slices.track(next.slice) != trace.slices.track(sync.slice))
     };
     launches.is_empty() || trace.gpu.device_syncs.iter().any(is_last_on_its_thread)
+}
+
+/// CUPTI numbers the calls from when it starts, and a few of its own and the driver's come first.
+fn lacks_a_warm_up(facts: &BySlice) -> bool {
+    const FIRST_KEYS: RangeInclusive<u64> = 1..=32;
+    facts.iter().any(|(_, facts, _)| FIRST_KEYS.contains(&facts.key))
 }
 
 /// Without Kineto's tracer, `torch.autograd.profiler` records a CUDA event before and after each operation.

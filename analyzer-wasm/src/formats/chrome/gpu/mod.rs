@@ -21,7 +21,7 @@ pub fn fill(trace: &mut Trace, gathered: Gatherer, header: &Header, placed: &Pla
     let is_xla =
         || trace.processes.iter().any(|process| trace.text(process.name).and_then(xla::Plane::named).is_some());
     let collectives = if header.is_kineto || facts.has_kineto_keys {
-        kineto::fill(trace, &facts)
+        kineto::fill(trace, &facts, header)
     } else if is_xla() {
         let mut stats = xla::Facts::default();
         facts.iter().for_each(|(slice, facts, rare)| stats.add(slice, facts.key, rare.and_then(|rare| rare.step)));
