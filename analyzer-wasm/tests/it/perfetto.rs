@@ -7,7 +7,7 @@ use tracevet_analyzer::model::Ns;
 use tracevet_analyzer::model::report::Report;
 use tracevet_analyzer::model::verdict::{Outcome, Place};
 
-use crate::support::{check, find, gzipped, ids, query};
+use crate::support::{check, decode, find, gzipped, ids, query};
 use crate::trace_builder::{Proto, TraceBuilder, flow, int_arg, proto, text_arg};
 
 const NAMES: &str = "SELECT name FROM slice ORDER BY ts";
@@ -72,6 +72,15 @@ fn a_flow_links_slices_on_two_threads() {
     let trace = launch.thread(2, "gpu").slice_with("kernel", 3..4, flow(7)).slice_with("alone", 5..6, flow(8)).finish();
     let sql = "SELECT o.name, i.name FROM flow JOIN slice o ON o.id = slice_out JOIN slice i ON i.id = slice_in";
     assert_eq!(query(&trace, sql), json!([["launch", "kernel"]]));
+}
+
+/// So many that they are shared among cores. Each id has three slices, which must stay together.
+#[test]
+fn many_flows_all_link_their_own_slices() {
+    let add = |trace: TraceBuilder, index: u64| trace.slice_with("step", 2 * index..2 * index + 1, flow(1 + index / 3));
+    let trace = decode(&(0..3 * 34_001).fold(TraceBuilder::new(), add).finish());
+    let expected = (0..3 * 34_001).filter(|index| index % 3 > 0).map(|index| (index - 1, index));
+    assert!(trace.flows.iter().map(|flow| (flow.from.0, flow.to.0)).eq(expected));
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn busy_trace() -> Vec<u8> {
             trace = trace.slice_with("inner", inner..inner + below(20), text_arg("path", name)).end(start + 50);
         }
     }
-    trace.counter(9, "load", &[1.0, 2.5, 1.0, -3.0]).finish()
+    trace.slice("bare", 20_000..20_001).counter(9, "load", &[1.0, 2.5, 1.0, -3.0]).finish()
 }
 
 fn refusal(sql: &str) -> String {
@@ -47,6 +47,7 @@ fn indexes_give_the_rows_that_plain_sqlite_gives() {
         "SELECT count(*) FROM slice WHERE name IN ('io', 'absent', 'é') OR dur = 3.0",
         "SELECT count(*) FROM slice WHERE id IN (-1, 0, 2.0, 2.5, 1e12, NULL)",
         "SELECT count(*) FROM slice WHERE parent_id = NULL OR parent_id = 100000 OR parent_id = -4",
+        "SELECT count(*) FROM slice a CROSS JOIN slice b ON b.arg_set_id = a.id",
         "SELECT count(*) FROM counter WHERE value = 1",
         "SELECT count(*) FROM slice a JOIN slice b ON b.parent_id = a.id",
         "SELECT count(*) FROM slice a JOIN slice b ON b.ts > a.ts AND b.ts <= a.ts + a.dur AND b.track_id != a.track_id",

@@ -9,7 +9,7 @@ use super::template::{Signature, Template};
 /// How far each event moves those before it out of the 64 bits that remember them.
 const HISTORY_SHIFT: u32 = 4;
 const SLOT_BITS: u32 = 15;
-/// Past this many bytes of templates, they are forgotten. It keeps their ids within 16 bits too.
+/// Past this many bytes of templates, they are forgotten.
 const MAX_BYTES: usize = 8 << 20;
 /// A trace whose events are all different must not pay for a template of each. These many are made freely,
 const FREE_TEMPLATES: usize = 8192;
@@ -17,6 +17,7 @@ const FREE_TEMPLATES: usize = 8192;
 const EVENTS_PER_TEMPLATE: usize = 32;
 
 pub type TemplateId = u16;
+const _: () = assert!(MAX_BYTES / size_of::<Template>() <= TemplateId::MAX as usize);
 
 pub struct Guesses {
     /// Each with the row of its outline in `followers`.

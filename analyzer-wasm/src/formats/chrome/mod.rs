@@ -1,7 +1,7 @@
 //! Chrome trace JSON, as JAX, PyTorch, viztracer, uftrace and rocprof write it.
 //!
 //! Events mean what they do in Perfetto. The list is cut into pieces that are parsed side by side
-//! (`pieces`), gathered in order (`collect`), and laid out on tracks (`tracks`).
+//! (`pieces`, `parser`), gathered in order (`collect`), and laid out on tracks (`tracks`).
 
 mod collect;
 mod event;

@@ -153,8 +153,7 @@ impl Piece {
                 break;
             }
         }
-        let used = &self.bytes[..self.used];
-        self.is_utf8 = used.is_ascii() || str::from_utf8(used).is_ok();
+        self.is_utf8 = simdutf8::basic::from_utf8(&self.bytes[..self.used]).is_ok();
     }
 
     /// Reads the event at which parsing failed, if all that is wrong with it is a string that was not escaped.

@@ -269,6 +269,18 @@ fn other_json_is_not_a_trace() {
     }
 }
 
+#[test]
+fn flows_find_their_slices_in_any_order_of_ids() {
+    let events = (0..500).flat_map(|index| {
+        let (id, ts) = (index * 193 % 500, index * 10);
+        let slices = [1, 2].map(|tid| json!({"ph": "X", "tid": tid, "ts": ts, "dur": 5, "name": index.to_string()}));
+        let start = json!({"ph": "s", "tid": 1, "ts": ts + 1, "id": id});
+        slices.into_iter().chain([start, json!({"ph": "f", "tid": 2, "ts": ts + 2, "id": id, "bp": "e"})])
+    });
+    let expected = Value::from_iter((0..500).map(|index| json!([index.to_string(), index.to_string()])));
+    assert_eq!(query(Value::from_iter(events).to_string().as_bytes(), &format!("{FLOWS} ORDER BY flow.id")), expected);
+}
+
 /// Megabytes of events, so that they are read in pieces, with text that looks like an event's start.
 #[test]
 fn a_large_trace_is_read_whole_and_its_damage_is_placed() {

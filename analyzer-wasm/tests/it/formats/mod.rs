@@ -3,6 +3,7 @@
 mod causal;
 mod chrome;
 mod chrome_quirks;
+mod chrome_templates;
 mod corpus;
 mod csv;
 mod damage;

@@ -86,6 +86,19 @@ fn the_order_of_events_and_fields_does_not_matter() {
 }
 
 #[test]
+fn kernels_that_are_out_of_order_keep_their_launches() {
+    let keyed = |key: u64| event(1, key * 10_000, 1000).bytes(4, proto().int(1, 1).int(3, key));
+    let stream = [2, 3, 1, 4]
+        .map(keyed)
+        .into_iter()
+        .fold(proto().bytes(2, "Stream #1").int(3, 100), |line, it| line.bytes(4, it));
+    let planes = [host([4, 1, 3, 2].map(keyed)), plane("/device:GPU:0", [stream])];
+    let file = space(planes.map(|plane| plane.bytes(5, entry(1, "correlation_id"))));
+    let sql = "SELECT k.ts, l.ts FROM gpu_op JOIN slice k ON k.id = slice_id JOIN slice l ON l.id = launch_slice_id";
+    assert_eq!(query(&file, sql), json!([[110, 110], [120, 120], [130, 130], [140, 140]]));
+}
+
+#[test]
 fn names_belong_to_their_plane() {
     let device =
         proto().int(1, 1).bytes(2, "/device:GPU:0").bytes(3, line(1, 0, [event(1, 0, 0)])).bytes(4, entry(1, "gemm"));
