@@ -11,7 +11,7 @@ use nix::sys::mman::{MmapAdvise, madvise};
 
 const PAGE_BYTES: usize = 4096;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
-/// A smaller block could waste more than it holds, in the unused part of its last huge page.
+/// A smaller block would waste far more than it holds, in the unused part of its huge page.
 const LARGE_BYTES: usize = 900 << 10;
 
 struct HugePages;
@@ -25,6 +25,16 @@ fn padded(size: usize, align: usize) -> Layout {
     let size = if (LARGE_BYTES..isize::MAX as usize / 2).contains(&size) { whole_pages() } else { size };
     // SAFETY: both come from a valid layout, and a size is padded only far below the greatest.
     unsafe { Layout::from_size_align_unchecked(size, align) }
+}
+
+/// Gives each large block a mapping of its own. It then grows without a copy.
+pub fn map_large_blocks() {
+    // SAFETY: these only set two thresholds. Setting the first stops `malloc` from raising the second by itself.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, LARGE_BYTES as i32);
+        nix::libc::mallopt(nix::libc::M_TRIM_THRESHOLD, 2 * HUGE_PAGE_BYTES as i32);
+    }
 }
 
 /// A large block cannot reuse the holes that growing lists left in the heap, so they would add to the peak.
