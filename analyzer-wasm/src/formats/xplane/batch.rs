@@ -32,9 +32,9 @@ impl Event {
                 (STATS, Value::Bytes(encoded)) => {
                     let stat = Stat::parse(encoded)?;
                     has_stats = true;
-                    match (names.name_of(stat), stat.integer()) {
-                        (Ok(name), Some(value)) => wanted.note(name, value, &mut found),
-                        (name, _) => is_unresolved |= name.is_err(),
+                    match names.name_of(stat) {
+                        Ok(name) => wanted.note(name, stat, &mut found),
+                        Err(_) => is_unresolved = true,
                     }
                 }
                 _ => has_stats = true,

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use tracevet_artifacts::File;
 
-use super::fields::xstat::METADATA_ID;
+use super::fields::xstat::{INT64, METADATA_ID, REF, STR, UINT64};
 use super::fields::{map_entry, metadata, xplane, xspace, xstat};
 use super::gpu::Options;
 use super::rules::{OWN_ERROR, OWN_WARNING};
@@ -238,7 +238,7 @@ impl<'a> Stat<'a> {
     #[inline(always)]
     pub fn parse(encoded: &'a [u8]) -> Result<Self, Malformed> {
         let mut stat = Self { name_id: 0, value: None };
-        walk!(encoded, usually [METADATA_ID VARINT], |field| {
+        walk!(encoded, usually [METADATA_ID VARINT, REF VARINT, UINT64 VARINT, INT64 VARINT, STR BYTES], |field| {
             match field {
                 (METADATA_ID, Value::Varint(id)) => stat.name_id = id,
                 (xstat::DOUBLE..=xstat::COMPRESSED_STR, _) => stat.value = Some(field),
@@ -250,7 +250,7 @@ impl<'a> Stat<'a> {
 
     #[inline]
     pub fn integer(self) -> Option<u64> {
-        if let Some((xstat::UINT64 | xstat::INT64, Value::Varint(value))) = self.value { Some(value) } else { None }
+        if let Some((UINT64 | INT64, Value::Varint(value))) = self.value { Some(value) } else { None }
     }
 }
 
@@ -261,7 +261,7 @@ impl PlaneNames {
         let small = |id| *self.small_stats.get(usize::try_from(id).ok()?)?;
         let find = |id, what| small(id).or_else(|| self.stats.get(&id).copied()).ok_or((what, id));
         let name = find(stat.name_id, "stat name")?;
-        if let Some((xstat::REF, Value::Varint(id))) = stat.value {
+        if let Some((REF, Value::Varint(id))) = stat.value {
             find(id, "stat value")?;
         }
         Ok(name)
@@ -286,15 +286,13 @@ impl PlaneNames {
     pub fn value(&self, stat: Stat<'_>, trace: &mut Trace) -> ArgValue {
         match stat.value {
             Some((xstat::DOUBLE, Value::Fixed64(bits))) => ArgValue::Real(f64::from_bits(bits)),
-            Some((xstat::UINT64, Value::Varint(value))) => ArgValue::Uint(value),
-            Some((xstat::INT64, Value::Varint(value))) => ArgValue::Int(value as i64),
-            Some((xstat::STR, Value::Bytes(text))) => ArgValue::Text(trace.strings.intern(text)),
+            Some((UINT64, Value::Varint(value))) => ArgValue::Uint(value),
+            Some((INT64, Value::Varint(value))) => ArgValue::Int(value as i64),
+            Some((STR, Value::Bytes(text))) => ArgValue::Text(trace.strings.intern(text)),
             Some((xstat::BYTES | xstat::COMPRESSED_STR, Value::Bytes(opaque))) => {
                 ArgValue::Text(trace.strings.intern(format!("<{}>", counted(opaque.len() as u64, "byte"))))
             }
-            Some((xstat::REF, Value::Varint(id))) => {
-                self.stats.get(&id).map_or(ArgValue::Null, |&text| ArgValue::Text(text))
-            }
+            Some((REF, Value::Varint(id))) => self.stats.get(&id).map_or(ArgValue::Null, |&text| ArgValue::Text(text)),
             _ => ArgValue::Null,
         }
     }

@@ -1,6 +1,6 @@
 //! What an XSpace says of its GPU work and of its recording.
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Stat};
 use crate::formats::gpu::xla::{self, Facts, Plane, TPU_LAUNCH};
 use crate::io::wire::{Fields, Malformed, Value};
 use crate::model::gpu::MissingDevices;
@@ -11,14 +11,20 @@ const LIMITS: [(&str, Capped); 2] =
     [("gpu_max_callback_api_events", Capped::Calls), ("gpu_max_activity_api_events", Capped::GpuOps)];
 const DEFAULT_LIMIT: u64 = 1 << 21;
 
-/// The few stats that the model needs, by their names.
+/// The few stats that the model needs. A TPU's program has as `_c` what its launch has as `_p`.
+const WANTED_STATS: [&str; 4] = ["correlation_id", "step_num", "_p", "_c"];
+
+/// An empty trace whose first texts are [`WANTED_STATS`], so that one comparison tells any other stat from them.
+pub fn new_trace() -> Trace {
+    let mut trace = Trace::default();
+    WANTED_STATS.into_iter().for_each(|name| _ = trace.strings.intern(name));
+    trace
+}
+
 #[derive(Clone, Copy)]
 pub struct Wanted {
-    correlation: Option<StrId>,
-    step: Option<StrId>,
-    /// A TPU's program has as `_c` what its launch has as `_p`. Many other events have such ids too.
-    producer: Option<StrId>,
-    consumer: Option<StrId>,
+    /// Many events of other planes have a `_c` too.
+    is_tpu: bool,
 }
 
 /// Their values in one event.
@@ -30,23 +36,23 @@ pub struct Found {
 }
 
 impl Wanted {
-    /// `trace` holds the file's names already.
     pub fn in_plane(name: StrId, trace: &Trace) -> Self {
-        let [correlation, step, producer, consumer] =
-            ["correlation_id", "step_num", "_p", "_c"].map(|name| trace.strings.find(name));
-        let is_tpu = matches!(Plane::named(trace.strings.get(name)), Some(Plane::Tpu(_)));
-        Self { correlation, step, producer, consumer: consumer.filter(|_| is_tpu) }
+        Self { is_tpu: matches!(Plane::named(trace.strings.get(name)), Some(Plane::Tpu(_))) }
     }
 
     #[inline(always)]
-    pub fn note(&self, name: StrId, value: u64, found: &mut Found) {
-        let name = Some(name);
-        if name == self.correlation || name == self.consumer {
-            found.key = value;
-        } else if name == self.producer {
-            found.produced = value;
-        } else if name == self.step {
-            found.step = Some(value as i64);
+    pub fn note(&self, name: StrId, stat: Stat<'_>, found: &mut Found) {
+        if name.index() < WANTED_STATS.len()
+            && let Some(value) = stat.integer()
+        {
+            let [correlation, step, producer, consumer] = [0, 1, 2, 3].map(|index| name.index() == index);
+            if correlation || consumer && self.is_tpu {
+                found.key = value;
+            } else if producer {
+                found.produced = value;
+            } else if step {
+                found.step = Some(value as i64);
+            }
         }
     }
 }

@@ -104,7 +104,7 @@ fn recognise(head: &[u8]) -> bool {
 }
 
 fn decode(input: Input<'_>) -> Trace {
-    let mut trace = Trace::default();
+    let mut trace = gpu::new_trace();
     let catalog = catalog::read(input.file, &mut trace);
     // An event takes about 14 bytes or more. The cap keeps a file of large events from claiming much memory.
     trace.slices.reserve((catalog.length / 14).min(1 << 21) as usize);

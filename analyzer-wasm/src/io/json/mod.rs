@@ -173,7 +173,10 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn number_text(&mut self) -> Result<&[u8]> {
         self.next_byte()?;
-        let (length, ()) = self.token(token::number_extent)?;
+        let length = match token::plain_integer(self.window.bytes()) {
+            Some((length, _)) => length,
+            None => self.token(token::number_extent)?.0,
+        };
         Ok(self.window.take(length))
     }
 
