@@ -84,6 +84,17 @@ impl<'a> Window<'a> {
         &self.buffer[start..self.start]
     }
 
+    /// Moves up to `room` bytes to the empty `piece`, and leaves those from where `cut` says. Tells whether it said;
+    /// `None` at the end of the stream, where nothing is left.
+    pub fn take_piece(&mut self, room: usize, piece: &mut Vec<u8>, cut: fn(&[u8]) -> Option<usize>) -> Option<bool> {
+        while piece.len() < room {
+            self.fill(1).then(|| piece.extend(self.take(room - piece.len())))?;
+        }
+        let end = cut(piece);
+        end.into_iter().for_each(|end| self.put_back(piece.drain(end..).as_slice()));
+        Some(end.is_some())
+    }
+
     /// Undoes the consuming of `bytes`, which came last.
     pub fn put_back(&mut self, bytes: &[u8]) {
         if bytes.len() <= self.start {

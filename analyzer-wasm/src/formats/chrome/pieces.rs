@@ -123,15 +123,7 @@ impl Piece {
     fn refill(&mut self, window: &mut Window<'_>) -> bool {
         self.offset = window.offset();
         self.bytes.clear();
-        let room = batch_bytes(self.offset);
-        while self.bytes.len() < room && window.fill(1) {
-            self.bytes.extend(window.take(room - self.bytes.len()));
-        }
-        self.is_last = self.bytes.len() < room;
-        if let Some(start) = guess_last_start(&self.bytes).filter(|_| !self.is_last) {
-            window.put_back(&self.bytes[start..]);
-            self.bytes.truncate(start);
-        }
+        self.is_last = window.take_piece(batch_bytes(self.offset), &mut self.bytes, guess_last_start).is_none();
         !self.is_last
     }
 

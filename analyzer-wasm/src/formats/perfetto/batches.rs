@@ -1,12 +1,14 @@
 //! Gives a batch's packets to the decoder, and reports what lay between and after them.
 
 use std::io::Read;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tracevet_artifacts::File;
 
 use super::decoder::Decoder;
 use super::framing::{Batch, Ending, Gap};
 use super::packet::Packet;
+use super::piece::Piece;
 use super::rules::QUIRK;
 use crate::io::relay::relay;
 use crate::io::window::{MAX_RECORD_BYTES, Window, report_failed_read};
@@ -18,18 +20,49 @@ use crate::model::verdict::Evidence;
 const HARMLESS_ZEROS: u64 = 8;
 /// A table of more strings than this is larger than a core's cache.
 const MANY_STRINGS: usize = 50_000;
+/// After a piece that fails, this much is read in order, and as much again as came before.
+const IN_ORDER_BYTES: u64 = 1 << 20;
+/// Filing the packets under their tracks is a third of the work, and is done in order, so more would only wait.
+const MOST_CORES: usize = 4;
 
 impl Decoder {
     pub fn read_file(&mut self, file: &File) {
         let mut window = Window::open(file);
-        let take = |batch: &mut Batch| {
-            let before = self.trace.strings.len();
-            self.batch(batch, None);
-            let adds_many = self.trace.strings.len() - before > batch.packets.len() / 8;
-            // Writes all over a large table would move it between the caches.
-            if before > MANY_STRINGS && adds_many { 1 } else { 2 }
-        };
-        relay(0, |batch: &mut Batch| batch.refill(&mut window), |_| {}, take);
+        let mut has_more = true;
+        while has_more {
+            self.read_pieces(&mut window, file.size());
+            let known_bytes = file.size().saturating_sub(window.offset());
+            let pieces_from = 2 * window.offset() + IN_ORDER_BYTES;
+            let fill = |batch: &mut Batch| {
+                has_more = batch.refill(&mut window);
+                has_more && window.offset() < pieces_from
+            };
+            relay(known_bytes, fill, |_| {}, |batch| self.take(batch).min(2));
+        }
+    }
+
+    /// Reads for as long as each piece holds whole packets.
+    fn read_pieces(&mut self, window: &mut Window<'_>, known_bytes: u64) {
+        let (has_failed, mut unread) = (AtomicBool::new(false), Vec::new());
+        let fill = |piece: &mut Piece| piece.refill(window) && !has_failed.load(Ordering::Relaxed);
+        relay(known_bytes, fill, Piece::parse, |piece| {
+            if piece.is_whole && !has_failed.load(Ordering::Relaxed) {
+                return self.take(&piece.batch);
+            }
+            has_failed.store(true, Ordering::Relaxed);
+            unread.extend(&piece.batch.bytes);
+            1
+        });
+        window.put_back(&unread);
+    }
+
+    /// Gives how many cores suit the rest of the file.
+    fn take(&mut self, batch: &Batch) -> usize {
+        let before = self.trace.strings.len();
+        self.batch(batch, None);
+        let adds_many = self.trace.strings.len() - before > batch.packets.len() / 8;
+        // Writes all over a large table would move it between the caches.
+        if before > MANY_STRINGS && adds_many { 1 } else { MOST_CORES }
     }
 
     /// Compressed packets all take the offset of the packet that they are `inside`.

@@ -14,6 +14,8 @@ const PACKET_TAG: u8 = 0x0a;
 const MAX_HEADER_BYTES: usize = 11;
 /// How far ahead a place is tested before decoding resumes there.
 const RESUME_BYTES: usize = 4096;
+/// How many places are tested for the end of a piece.
+const GUESSES: usize = 1024;
 const TELLING_MESSAGES: [u64; 9] = [
     TRACK_EVENT,
     TRACE_CONFIG,
@@ -106,13 +108,30 @@ impl Batch {
         &self.rare[packet.rare.0 as usize..packet.rare.1 as usize]
     }
 
-    /// Takes the next packets from `window`. False if they are the last.
-    pub fn refill(&mut self, window: &mut Window<'_>) -> bool {
+    pub fn clear(&mut self) {
         self.bytes.clear();
         self.packets.clear();
         self.rare.clear();
         self.gaps.clear();
         self.ending = None;
+    }
+
+    /// Whether its bytes, which begin at `offset`, are all whole packets, or zeros between them.
+    pub fn parse_own_bytes(&mut self, offset: u64) -> bool {
+        let (bytes, mut at) = (std::mem::take(&mut self.bytes), 0);
+        loop {
+            at += self.parse_packets(&bytes[at..], at, offset + at as u64);
+            let zeros @ 1.. = leading_zeros(&bytes[at..]) else { break };
+            self.gaps.push(Gap { offset: offset + at as u64, length: zeros as u64, is_zeros: true });
+            at += zeros;
+        }
+        self.bytes = bytes;
+        at == self.bytes.len()
+    }
+
+    /// Takes the next packets from `window`. False if they are the last.
+    pub fn refill(&mut self, window: &mut Window<'_>) -> bool {
+        self.clear();
         let full_at = window.offset() + batch_bytes(window.offset()) as u64;
         while self.ending.is_none() && window.offset() < full_at {
             self.ending = self.read_on(window, (full_at - window.offset()) as usize).err().map(|ending| {
@@ -135,7 +154,7 @@ impl Batch {
         };
         if let Some(size) = size.filter(|_| !is_cut) {
             let held = window.bytes();
-            let used = self.parse_packets(&held[..held.len().min(size.max(room))], offset);
+            let used = self.parse_packets(&held[..held.len().min(size.max(room))], self.bytes.len(), offset);
             if used > 0 {
                 self.bytes.extend(window.take(used));
                 return Ok(());
@@ -143,7 +162,7 @@ impl Batch {
         }
         if first == 0 {
             while window.fill(1) && window.bytes()[0] == 0 {
-                window.consume(window.bytes().iter().take_while(|&&byte| byte == 0).count());
+                window.consume(leading_zeros(window.bytes()));
             }
         } else if !skip_to_next_packet(window) && is_cut {
             // A length that runs past the end is a cut, unless whole packets follow it.
@@ -153,10 +172,9 @@ impl Batch {
         Ok(())
     }
 
-    /// Parses the whole packets that `held` starts with, and gives their length.
-    fn parse_packets(&mut self, held: &[u8], offset: u64) -> usize {
-        // Where `held` would begin if the batch's bytes so far stood before it.
-        let base = held.as_ptr().addr().wrapping_sub(self.bytes.len());
+    /// Parses the whole packets that `held` starts with, and gives their length. They go to `place` in the batch.
+    fn parse_packets(&mut self, held: &[u8], place: usize, offset: u64) -> usize {
+        let base = held.as_ptr().addr().wrapping_sub(place);
         let mut rest = held;
         while let Some((body, after)) = split_packet(rest) {
             let (origin, rare_before) = (offset + (held.len() - rest.len()) as u64, self.rare.len());
@@ -182,10 +200,24 @@ fn skip_to_next_packet(window: &mut Window<'_>) -> bool {
         if ahead.is_empty() {
             return false;
         }
-        // Two in a row, since a field inside a packet can look like one.
-        let first = split_packet(ahead).filter(|(body, _)| is_packet(body));
-        if first.and_then(|(_, rest)| split_packet(rest)).is_some_and(|(body, _)| is_packet(body)) {
+        if starts_with_two_packets(ahead) {
             return true;
         }
     }
+}
+
+/// Two, since a field inside a packet can look like one.
+fn starts_with_two_packets(bytes: &[u8]) -> bool {
+    let first = split_packet(bytes).filter(|(body, _)| is_packet(body));
+    first.and_then(|(_, rest)| split_packet(rest)).is_some_and(|(body, _)| is_packet(body))
+}
+
+/// Where a packet near the end of `bytes` seems to start. A trace of large packets has little to split, and gets none.
+pub fn guess_last_start(bytes: &[u8]) -> Option<usize> {
+    let tags = memchr::memrchr_iter(PACKET_TAG, bytes).take_while(|&at| at > bytes.len() / 2);
+    tags.take(GUESSES).find(|&at| starts_with_two_packets(&bytes[at..bytes.len().min(at + RESUME_BYTES)]))
+}
+
+fn leading_zeros(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|&&byte| byte == 0).count()
 }

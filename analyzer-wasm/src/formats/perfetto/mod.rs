@@ -1,6 +1,6 @@
 //! Perfetto traces, read as Perfetto's trace processor reads them.
 //!
-//! One core splits and parses the packets, while another files each event under its track (`pending`). At the end
+//! Several cores split and parse the packets (`piece`), and each event is filed under its track (`pending`). At the end
 //! of the file the tracks get their owners, and go to the model's builder (`tracks`).
 
 mod annotations;
@@ -22,6 +22,7 @@ pub mod mpi;
 mod owners;
 mod packet;
 mod pending;
+mod piece;
 mod rocm;
 mod rules;
 mod sched;
