@@ -14,6 +14,7 @@ use crate::File;
 use crate::compression::{Compression, UntilError};
 
 const WINDOW_BYTES: usize = 256 * 1024;
+const WINDOWS_AT_ONCE: usize = 64;
 
 /// How to mask one kind of file. Each method goes as far as a damaged file allows.
 pub trait Masking: Sync {
@@ -55,6 +56,16 @@ struct Window {
     carried: usize,
     /// How many the next will not have.
     front: usize,
+}
+
+impl Window {
+    /// For windows that overlap by twice a clue's reach. A clue belongs to the one that has all of its reach.
+    fn discover(&self, secrets: &mut Secrets) {
+        let end = if self.front == self.bytes.len() { self.front } else { self.bytes.len() - REACH_BYTES };
+        let own = self.carried.saturating_sub(REACH_BYTES)..end;
+        secrets.discover_within(&self.bytes, own.clone());
+        secrets.discover_utf16_within(&self.bytes, own);
+    }
 }
 
 impl<R: Read> Windows<R> {
@@ -133,18 +144,19 @@ impl Masking for PlainMasking {
     }
 
     fn discover(&self, file: &File, secrets: &mut Secrets) -> io::Result<()> {
-        // A clue belongs to the window that has all of its reach.
-        let search = |(index, Window { bytes, carried, front })| {
-            let end = if front == bytes.len() { front } else { bytes.len() - REACH_BYTES };
-            let (own, mut found) = (carried.saturating_sub(REACH_BYTES)..end, Secrets::default());
-            found.discover_within(&bytes, own.clone());
-            found.discover_utf16_within(&bytes, own);
-            (index, found)
+        let shows_any = |(_, window): &(usize, Window)| {
+            let mut found = Secrets::default();
+            window.discover(&mut found);
+            !found.is_empty() || found.has_seen_utf16
         };
+        // Every core looks for the few windows that show any. What those add depends on what is known already.
         let mut windows = Windows::new(file.open()?, 2 * REACH_BYTES);
-        let mut found: Vec<(usize, _)> = windows.by_ref().enumerate().par_bridge().map(search).collect();
-        found.sort_by_key(|(index, _)| *index);
-        found.into_iter().for_each(|(_, found)| secrets.extend(found));
+        while windows.carried.is_some() {
+            let next = windows.by_ref().take(WINDOWS_AT_ONCE).enumerate();
+            let mut showing: Vec<_> = next.par_bridge().filter(shows_any).collect();
+            showing.sort_by_key(|(index, _)| *index);
+            showing.into_iter().for_each(|(_, window)| window.discover(secrets));
+        }
         windows.finish().map(drop)
     }
 }
