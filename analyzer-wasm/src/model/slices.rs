@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hashbrown::HashMap;
 
-use super::{Ns, StrId, TrackId, row_id};
+use super::{Ns, StrId, Strings, TrackId, row_id};
 
 row_id!(SliceId);
 row_id!(
@@ -16,6 +16,14 @@ row_id!(
 pub struct Label {
     pub category: Option<StrId>,
     pub name: Option<StrId>,
+}
+
+impl Label {
+    /// The category and the name, either of which may be empty.
+    #[inline]
+    pub fn texts(self, strings: &Strings) -> [&str; 2] {
+        [self.category, self.name].map(|text| text.map_or("", |text| strings.get(text)))
+    }
 }
 
 #[derive(Default)]

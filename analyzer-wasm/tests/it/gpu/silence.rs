@@ -82,6 +82,16 @@ fn a_profile_of_the_cpu_may_end_with_a_sync_of_its_own() {
 }
 
 #[test]
+fn a_short_warm_up_does_not_excuse_the_loss_of_every_kernel() {
+    for lost in [&["kernel", "gpu_memset"][..], &["kernel", "gpu_memset", "cpu_op", "user_annotation"]] {
+        let mut trace: Value = serde_json::from_slice(&fixture("torch-graph.json")).unwrap();
+        let is_kept = |event: &Value| !lost.iter().chain(&["gpu_user_annotation"]).any(|lost| event["cat"] == *lost);
+        trace["traceEvents"].as_array_mut().unwrap().retain(is_kept);
+        assert_eq!(complaints(&health(trace.to_string().as_bytes())), (vec![], vec!["gpu.lost-kernels"]));
+    }
+}
+
+#[test]
 fn operations_that_ran_on_a_gpu_owe_gpu_events() {
     let real = fixture("torch-toggled-off.json");
     assert_eq!(complaints(&health(&real)), (vec!["gpu.absent"], vec![]));

@@ -76,7 +76,7 @@ pub fn fill(trace: &mut Trace, facts: &BySlice, header: &Header) -> Vec<Describe
         (false, true) if trace.labels.all().iter().any(is_overhead) => KernelTracing::On,
         (false, true) if trace.gpu.owes_calls && !ends_with_a_sync(trace) => KernelTracing::Off,
         // With no warm-up, that account would hold CUPTI's first request for a buffer.
-        (false, true) if header.notes_buffer_requests && lacks_a_warm_up(facts) => KernelTracing::Off,
+        (false, true) if header.notes_buffer_requests && lacks_a_warm_up(trace, facts) => KernelTracing::Off,
         (false, true) if is_timed_with_events(trace) => KernelTracing::Off,
         (false, true) => KernelTracing::Unknown,
     };
@@ -95,10 +95,14 @@ fn ends_with_a_sync(trace: &Trace) -> bool {
     launches.is_empty() || trace.gpu.device_syncs.iter().any(is_last_on_its_thread)
 }
 
-/// CUPTI numbers the calls from when it starts, and a few of its own and the driver's come first.
-fn lacks_a_warm_up(facts: &BySlice) -> bool {
+/// A warm-up comes with a schedule, whose steps stand among the operations. A program can also begin one by hand, but
+/// CUPTI numbers the calls from when it starts, and only a few of the driver's come first.
+fn lacks_a_warm_up(trace: &Trace, facts: &BySlice) -> bool {
     const FIRST_KEYS: RangeInclusive<u64> = 1..=32;
-    facts.iter().any(|(_, facts, _)| FIRST_KEYS.contains(&facts.key))
+    let labels = || trace.labels.all().iter().map(|label| label.texts(&trace.strings));
+    labels().any(|[category, _]| category == "cpu_op")
+        && !labels().any(|[_, name]| name.starts_with("ProfilerStep#"))
+        && facts.iter().any(|(_, facts, _)| FIRST_KEYS.contains(&facts.key))
 }
 
 /// Without Kineto's tracer, `torch.autograd.profiler` records a CUDA event before and after each operation.
@@ -112,7 +116,7 @@ fn is_timed_with_events(trace: &Trace) -> bool {
 
 fn mark_echoes(trace: &mut Trace) {
     for (index, label) in trace.labels.all().iter().enumerate() {
-        let [category, name] = [label.category, label.name].map(|text| text.map_or("", |text| trace.strings.get(text)));
+        let [category, name] = label.texts(&trace.strings);
         if matches!(Class::of(category, name), Class::Window | Class::Echo) {
             trace.label_roles.echoes.push(LabelId(index as u32));
         }
