@@ -8,13 +8,13 @@ use std::sync::{Mutex, mpsc};
 use rayon::prelude::*;
 
 /// They make about 3 MB. A shorter stream is over sooner than threads start.
-const BATCHES_ALONE: usize = 128;
+const BATCHES_ALONE: usize = 24;
 /// A stream that is known to be this long is shared at once.
 const LONG_BYTES: u64 = 1 << 20;
 
 /// Batches grow with the stream: a short one should touch little memory, and a long one change cores seldom.
 pub fn batch_bytes(offset: u64) -> usize {
-    (offset / 64).clamp(16 * 1024, 512 * 1024) as usize
+    (offset / 4).clamp(16 * 1024, 256 * 1024) as usize
 }
 
 /// Takes each batch through three steps, of which the first and the last see the batches in order.

@@ -10,7 +10,6 @@ pub mod gpu;
 pub mod history;
 mod keyed;
 pub mod measure;
-
 pub mod names;
 pub mod noise;
 mod owned;

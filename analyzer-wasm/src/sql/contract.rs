@@ -371,7 +371,7 @@ impl ContractTable {
     pub fn is_row_number(&self, column: usize) -> bool {
         let name = self.definition.columns.get(column).map_or("", |column| column.0);
         let is_id = column == 0 && ["id", "utid", "upid"].contains(&name);
-        matches!(self.definition.rows, Rows::All(_)) && (is_id || name == "arg_set_id")
+        is_id && matches!(self.definition.rows, Rows::All(_)) || (self.definition.name, name) == ("slice", "arg_set_id")
     }
 
     pub fn relatives(&self) -> Option<Relatives> {

@@ -83,6 +83,30 @@ fn many_flows_all_link_their_own_slices() {
     assert!(trace.flows.iter().map(|flow| (flow.from.0, flow.to.0)).eq(expected));
 }
 
+/// Cores take the file in pieces, each of which ends where a packet seems to start.
+#[test]
+fn a_long_trace_is_read_whole_past_zeros_damage_and_packets_within_text() {
+    let decoy = TraceBuilder::new().slice("decoy", 0..1).slice("decoy", 1..2).finish();
+    let add = |trace: TraceBuilder, index: u64| {
+        let text = if index / 1000 == 9 { decoy.repeat(4) } else { vec![b'x'; 200] };
+        let trace = trace.slice_with("step", 2 * index..2 * index + 1, proto().bytes(4, proto().bytes(6, text)));
+        match index {
+            3000 => trace.raw(&[0; 3]),
+            6000 => trace.raw(&[0xff; 5]),
+            _ => trace,
+        }
+    };
+    let file = (0..30_000).fold(TraceBuilder::new(), add).finish();
+    let damage = file.windows(5).position(|bytes| bytes == [0xff; 5]).unwrap() as u64;
+    for cores in [1, 5] {
+        let trace = rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap().install(|| decode(&file));
+        assert!(trace.slices.ids().map(|id| trace.slices.start(id).0).eq((0..30_000).map(|index| 2 * index)));
+        let counts: Vec<_> = trace.findings.iter().map(|(&rule, found)| (rule, found.count)).collect();
+        assert_eq!(counts, [("file.damaged", 1), ("perfetto.quirk", 1)]);
+        assert_eq!(trace.findings["file.damaged"].evidence[0].place, Place::Bytes { offset: damage, length: 5 });
+    }
+}
+
 #[test]
 fn siblings_of_one_name_share_a_track_unless_they_overlap() {
     let queue = |trace: TraceBuilder, uuid| trace.track(uuid, proto().int(5, 1).bytes(2, "queue"));

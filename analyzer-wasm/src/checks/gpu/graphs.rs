@@ -32,6 +32,7 @@ impl Graphs {
             |launch: &&Launch| launch.kind == LaunchKind::Graph && matches!(launch.fate, Fate::Ran | Fate::NoWork);
         let launches: Vec<_> = trace.gpu.launches.iter().filter(is_graph).collect();
         let mut identities = places_in_steps(trace, &launches);
+        identities.reserve(launches.len() - identities.len());
         identities.extend(
             launches.iter().filter_map(|launch| Some((launch.slice, Identity::Named(launch.process, launch.graph?)))),
         );

@@ -44,7 +44,7 @@ pub type Part = (Option<i64>, Domain);
 pub fn for_each_run(trace: &Trace, view: View, mut visit: impl FnMut(Part, &[Event])) {
     const MAX_RUN: usize = 1024;
     let seen = |label: &crate::model::Label| {
-        let [category, name] = [label.category, label.name].map(|text| trace.text(text).unwrap_or_default());
+        let [category, name] = label.texts(&trace.strings);
         (view.label)(category, name).map(|(domain, name)| (domain, hash_text(name)))
     };
     let labels: Vec<_> = trace.labels.all().iter().map(seen).collect();

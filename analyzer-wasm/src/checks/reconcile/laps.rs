@@ -60,7 +60,7 @@ impl Counts {
         }
         let mut counts = Self { by_name: BTreeMap::new(), processes: trace.processes.len() };
         for (label, tally) in trace.labels.all().iter().zip(by_label).filter(|(_, tally)| tally.count > 0) {
-            let [category, name] = [label.category, label.name].map(|text| trace.text(text).unwrap_or_default());
+            let [category, name] = label.texts(&trace.strings);
             if !is_sampled_category(category) {
                 counts.add(name, Tally { is_always_timed: ALWAYS_TIMED.contains(&category), ..tally });
             }

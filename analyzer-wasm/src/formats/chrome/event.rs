@@ -80,14 +80,6 @@ pub struct Tables {
     pub links: Vec<Links>,
 }
 
-impl Tables {
-    /// The category and the name, either of which may be empty.
-    #[inline]
-    pub fn texts_of(&self, label: Label) -> [&str; 2] {
-        [label.category, label.name].map(|text| text.map_or("", |text| self.strings.get(text)))
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Field {
     Phase,
@@ -232,7 +224,7 @@ impl Values {
     /// Otherwise only those that the model needs are read.
     #[inline]
     pub fn wants_all_args(&self, fields: &Fields) -> bool {
-        let [category, name] = self.tables.texts_of(fields.label);
+        let [category, name] = fields.label.texts(&self.tables.strings);
         // Metadata and counters are their arguments.
         self.detail == Detail::Args
             || matches!(fields.phase, None | Some(b'M' | b'C'))

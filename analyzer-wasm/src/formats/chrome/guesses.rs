@@ -52,7 +52,8 @@ impl Guesses {
 
     /// The likeliest first.
     #[inline(always)]
-    pub fn next(&self) -> [Option<TemplateId>; 3] {
+    pub fn for_next_event(&mut self) -> [Option<TemplateId>; 3] {
+        self.events += 1;
         let ((slot, check), [latest, earlier]) = (self.slot(), self.followers[self.last_outline]);
         [Some(self.slots[slot]).filter(|slot| slot.0 == check).map(|slot| slot.1), latest, earlier]
     }
@@ -77,10 +78,8 @@ impl Guesses {
             self.followers[last] = [Some(id), other.or(earlier)];
         }
         self.history = (self.history << HISTORY_SHIFT) ^ spread(id.into()) >> 32;
-        self.events += 1;
     }
 
-    /// Whether an event that fits a template is worth one of its own.
     pub fn can_afford_more(&self) -> bool {
         self.templates.len() < FREE_TEMPLATES + self.events / EVENTS_PER_TEMPLATE
     }

@@ -41,7 +41,7 @@ impl Parser {
     #[inline(always)]
     pub fn event<'a>(&mut self, text: Text<'a>, json: &mut Reader<'a>, events: &mut Vec<Event>) -> Result<()> {
         let origin = json.offset();
-        for guess in self.guesses.next() {
+        for guess in self.guesses.for_next_event() {
             let Some(guess) = guess else { continue };
             let template = self.guesses.get(guess);
             let mut fields = template.fields;
@@ -92,11 +92,12 @@ impl Parser {
         let (bytes, wants_all) =
             (place.text.between(place.origin, place.json.offset()), wants_all_args.unwrap_or(true));
         if is_regular && bytes.len() <= MAX_TEMPLATE_BYTES {
-            let id = self.guesses.find(Signature::of(bytes, &self.holes, wants_all)).unwrap_or_else(|| {
+            let id = self.guesses.find(Signature::of(bytes, &self.holes, wants_all)).or_else(|| {
                 let args = rows.map(|row| self.values.tables.args.row(row));
-                self.guesses.add(Template::new(bytes, &self.holes, fields, args, wants_all))
+                let new = || Template::new(bytes, &self.holes, fields, args, wants_all);
+                self.guesses.can_afford_more().then(|| self.guesses.add(new()))
             });
-            self.guesses.follow_with(id);
+            id.into_iter().for_each(|id| self.guesses.follow_with(id));
         }
         Ok(())
     }

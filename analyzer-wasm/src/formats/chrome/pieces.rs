@@ -21,6 +21,8 @@ use crate::model::verdict::Evidence;
 
 /// How much of a name a message shows.
 const SHOWN_CHARS: usize = 80;
+/// Reading and collecting are done in order, so more would only wait, and each has templates of its own to learn.
+const MOST_CORES: usize = 8;
 /// A parser starts afresh once it has met this much text, so that it stays in its core's cache.
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
@@ -66,7 +68,7 @@ pub fn read_events(json: &mut Reader<'_>, known_bytes: u64, collector: &mut Coll
         |piece| {
             joiner.add(piece);
             has_ended.store(joiner.has_ended(), Ordering::Relaxed);
-            usize::MAX
+            MOST_CORES
         },
     );
     window.put_back(&joiner.unused);

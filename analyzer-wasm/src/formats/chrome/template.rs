@@ -9,12 +9,14 @@ use wide::u8x16;
 
 use super::event::{Field, Fields, Values};
 use super::parser::Text;
-use crate::io::json::Reader;
+use crate::io::json::{MAX_DEPTH, Reader};
 use crate::model::{ArgValue, StrId};
 
 /// Stands for any digit in a value that is not kept. No event holds this byte.
 const ANY_DIGIT: u8 = 0;
 const BLOCK_BYTES: usize = 16;
+/// A longer value may nest too deeply, which only a parse of its whole event can tell.
+const LONGEST_VALUE_BYTES: u64 = 2 * (MAX_DEPTH as u64 - 2);
 
 /// A value of a template, which a later event may spell in another way.
 #[derive(Clone)]
@@ -135,6 +137,9 @@ impl Template {
                     values.tables.args.extend(&self.args[same]);
                     values.argument(json, *key).ok()?;
                 }
+            }
+            if json.offset() - start > LONGEST_VALUE_BYTES {
+                return None;
             }
             if hole.share != 0 {
                 let share = share_of(text.between(start, json.offset()));

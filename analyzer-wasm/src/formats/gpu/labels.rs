@@ -25,7 +25,7 @@ pub fn assign_roles(trace: &mut Trace) -> Rows {
     let mut role_of_category = HashMap::new();
     for (index, label) in trace.labels.all().iter().enumerate() {
         let id = LabelId(index as u32);
-        let [category, name] = [label.category, label.name].map(|text| text.map_or("", |text| trace.strings.get(text)));
+        let [category, name] = label.texts(&trace.strings);
         let by_category = *role_of_category.entry(label.category).or_insert_with(|| role_by_category(category));
         if category == ECHO {
             trace.label_roles.echoes.push(id);

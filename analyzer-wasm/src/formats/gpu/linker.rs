@@ -87,7 +87,7 @@ impl Linker {
 
     /// Says which graph the launch with `key` ran. Of a graph and those within it, the lowest id counts.
     pub fn set_graph(&mut self, process: Option<ProcessId>, key: u64, graph: u32) {
-        self.scopes.of(process).graphs.entry(key).and_modify(|known| *known = graph.min(*known)).or_insert(graph);
+        self.scopes.of(process).graphs.push((key, graph));
     }
 
     /// For a writer that numbers a process's kernels without a gap.

@@ -2,8 +2,6 @@
 
 use std::iter::successors;
 
-use hashbrown::HashMap;
-
 use super::{CallKind, Keys, PerLabel, captures, errors, orphans};
 use crate::model::gpu::{DeviceSync, Fate, GpuOp, KernelTracing, Launch, LaunchKind, OpKind, Skip, Source};
 use crate::model::{Flow, Ns, ProcessId, SliceId, Trace};
@@ -28,8 +26,8 @@ pub struct Scope {
     pub ops: Vec<GpuOp>,
     /// Each operation's key, and its row. Sorting these is cheaper than sorting the operations.
     pub keys: Vec<(u64, usize)>,
-    /// By the key of its launch.
-    pub graphs: HashMap<u64, u32>,
+    /// Each after the key of its launch.
+    pub graphs: Vec<(u64, u32)>,
     pub dispatches: Vec<(u64, SliceId)>,
     /// The keys of calls that are traced, while the launches within them may not be.
     pub wrappers: Vec<(u64, SliceId)>,
@@ -65,6 +63,7 @@ impl Scope {
         self.calls.sort_by_key(|call| call.key);
         self.keys.sort();
         self.wrappers.sort_unstable();
+        self.graphs.sort();
         let tied_elsewhere = self.find_launches(linking, trace);
         orphans::explain(trace, linking.keys, &self.calls, &self.keys, &mut self.ops);
         self.keys = Vec::new();
@@ -127,9 +126,11 @@ impl Scope {
 
     /// The calls that are named as launches, and then the others that own work.
     fn launches(&self, process: Option<ProcessId>) -> Vec<Launch> {
+        let mut graphs = self.graphs.iter().peekable();
         let named = self.calls.iter().filter_map(|call| {
             let (kind, fate) = (call.kind.launch()?, if call.is_answered { Fate::Ran } else { Fate::NoWork });
-            let graph = self.graphs.get(&call.key).copied().filter(|_| kind == LaunchKind::Graph);
+            while graphs.next_if(|(key, _)| *key < call.key).is_some() {}
+            let graph = graphs.peek().filter(|(key, _)| *key == call.key && kind == LaunchKind::Graph).map(|it| it.1);
             Some(Launch { slice: call.slice, kind, fate, ops: 0, graph, process })
         });
         let mut launches = Vec::with_capacity(self.calls.len().min(self.ops.len()));

@@ -10,7 +10,7 @@ use crate::model::{Clock, Datum, Label, Trace, Writer};
 impl Rows {
     /// For the row in hand.
     pub(super) fn tag(&mut self, label: Label, trace: &Trace) -> Option<Tag> {
-        let [category, name] = [label.category, label.name].map(|text| trace.text(text).unwrap_or_default());
+        let [category, name] = label.texts(&trace.strings);
         let columns = &self.columns;
         let kind = columns.counter.map(|_| OpKind::Kernel).or_else(|| Domain::of(category)?.op_kind(name));
         let placement = kind.map(|kind| Placement {

@@ -11,13 +11,22 @@ const LIMITS: [(&str, Capped); 2] =
     [("gpu_max_callback_api_events", Capped::Calls), ("gpu_max_activity_api_events", Capped::GpuOps)];
 const DEFAULT_LIMIT: u64 = 1 << 21;
 
-/// The few stats that the model needs. A TPU's program has as `_c` what its launch has as `_p`.
-const WANTED_STATS: [&str; 4] = ["correlation_id", "step_num", "_p", "_c"];
+/// The few stats that the model needs.
+const WANTED_STATS: [(&str, Use); 4] =
+    [("correlation_id", Use::Correlation), ("step_num", Use::Step), ("_p", Use::Producer), ("_c", Use::Consumer)];
+
+/// A TPU's program consumes what its launch produces.
+enum Use {
+    Correlation,
+    Step,
+    Producer,
+    Consumer,
+}
 
 /// An empty trace whose first texts are [`WANTED_STATS`], so that one comparison tells any other stat from them.
 pub fn new_trace() -> Trace {
     let mut trace = Trace::default();
-    WANTED_STATS.into_iter().for_each(|name| _ = trace.strings.intern(name));
+    WANTED_STATS.into_iter().for_each(|(name, _)| _ = trace.strings.intern(name));
     trace
 }
 
@@ -42,17 +51,13 @@ impl Wanted {
 
     #[inline(always)]
     pub fn note(&self, name: StrId, stat: Stat<'_>, found: &mut Found) {
-        if name.index() < WANTED_STATS.len()
-            && let Some(value) = stat.integer()
-        {
-            let [correlation, step, producer, consumer] = [0, 1, 2, 3].map(|index| name.index() == index);
-            if correlation || consumer && self.is_tpu {
-                found.key = value;
-            } else if producer {
-                found.produced = value;
-            } else if step {
-                found.step = Some(value as i64);
-            }
+        let Some((_, used_as)) = WANTED_STATS.get(name.index()) else { return };
+        match (used_as, stat.integer()) {
+            (Use::Correlation, Some(value)) => found.key = value,
+            (Use::Consumer, Some(value)) if self.is_tpu => found.key = value,
+            (Use::Producer, Some(value)) => found.produced = value,
+            (Use::Step, Some(value)) => found.step = Some(value as i64),
+            _ => {}
         }
     }
 }

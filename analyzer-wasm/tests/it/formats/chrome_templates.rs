@@ -28,6 +28,16 @@ fn a_value_that_is_not_kept_must_still_be_json() {
     }
 }
 
+#[test]
+fn the_limit_on_nesting_is_the_same_after_a_similar_event() {
+    for (depth, failure) in [(1022, None), (1023, Some(&"file.damaged"))] {
+        let deep = "[".repeat(depth) + &"]".repeat(depth);
+        for before in [&[][..], &[("a", "7"), ("a", "7")]] {
+            assert_eq!(complaints(&health(events(&[before, &[("a", &deep)]].concat()))).0.first(), failure);
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 32, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 

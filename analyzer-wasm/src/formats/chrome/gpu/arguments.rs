@@ -77,7 +77,7 @@ impl Wanted {
 
     #[inline]
     fn class(&mut self, label: LabelId, tables: &Tables) -> Class {
-        known(&mut self.classes, label.index(), || match tables.texts_of(tables.labels.get(label)) {
+        known(&mut self.classes, label.index(), || match tables.labels.get(label).texts(&tables.strings) {
             [category, name] if needs_all_arguments(category, name) => Class::Special,
             ["cuda_runtime" | "cuda_driver" | "kernel", _] => Class::KinetoCallOrKernel,
             _ => Class::Other,
@@ -153,8 +153,11 @@ impl Gatherer {
                 Field::KinetoKey | Field::XlaKey => facts.key = number().unwrap_or_default() as u64,
                 Field::Device => facts.device = number().and_then(|device| device.try_into().ok()),
                 Field::Stream => facts.stream = number().and_then(|stream| stream.try_into().ok()),
-                Field::Graph if number() == Some(0) => {}
-                Field::Graph => rare.get_or_insert_default().graph = number().and_then(|graph| graph.try_into().ok()),
+                Field::Graph if rare.is_none() && number() == Some(0) => {}
+                Field::Graph => {
+                    rare.get_or_insert_default().graph =
+                        number().and_then(|graph| graph.try_into().ok()).filter(|&graph| graph != 0)
+                }
                 Field::Step => rare.get_or_insert_default().step = number(),
                 Field::Collective => rare.get_or_insert_default().collective = text(),
                 Field::Group => rare.get_or_insert_default().group = text(),
@@ -180,7 +183,7 @@ impl Gatherer {
     #[inline(never)]
     fn read_special(&mut self, (start, label, args): (Ns, LabelId, ArgSpan), tables: &Tables) -> Option<Rare> {
         let rows = || args.rows().map(|row| tables.args.row(row));
-        let ([category, name], mut rare) = (tables.texts_of(tables.labels.get(label)), Rare::default());
+        let ([category, name], mut rare) = (tables.labels.get(label).texts(&tables.strings), Rare::default());
         if category == COUNTER_RANGE {
             rows().filter_map(|(_, value)| real(value)).for_each(|value| self.readings.add(value, Some(start)));
             return None;
