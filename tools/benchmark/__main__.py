@@ -72,7 +72,7 @@ def main() -> int:
     shared = Path(os.environ.get("TRACEVET_SHARED", ROOT.parent / "shared"))
     recordings = arguments.recordings or shared / "cases/large"
     cache.mkdir(parents=True, exist_ok=True)
-    print(f"On {hardware()}. Whole processes, warm cache, best of up to three runs.")
+    print(f"On {hardware()}. Whole processes, warm cache, best of up to seven runs.")
     if arguments.quick:
         print("These inputs are small: the goals are for the full size.")
     print(f"\n{HEADER}", flush=True)

@@ -13,8 +13,8 @@ Command = Sequence[str | Path]
 
 # Every command, ours or a peer's, gets the best of as many runs as fit these limits. On a virtual machine, the
 # first run that needs a gigabyte can spend seconds waiting for the host to supply it.
-MAX_RUNS = 3
-REPEAT_WITHIN_SECONDS = 5.0
+MAX_RUNS = 7
+REPEAT_WITHIN_SECONDS = 10.0
 
 
 class CommandError(Exception):
