@@ -120,13 +120,13 @@ fn display_value(table: &ContractTable, row: Row) -> Cell<'_> {
         ArgValue::Pointer(value) => Some(format!("{value:#x}")),
         number => super::to_text(arg_cell(&table.strings, number)).map(String::from),
     };
-    let (strings, ids) = table.displayed.get_or_init(|| {
+    let (strings, ids) = &**table.displayed.get_or_init(|| {
         let (mut strings, mut ids) = (Strings::default(), Vec::new());
         for row in arg_rows(table) {
             ids.resize(ids.len().max(row.index as usize + 1), None);
             ids[row.index as usize] = written(&row).map(|text| strings.intern(&text));
         }
-        (strings, ids)
+        Box::new((strings, ids))
     });
     row.of(ids).map_or_else(|| arg_if(table, row, |_| true), |id| Cell::Text(strings.get(id)))
 }
@@ -344,9 +344,11 @@ pub struct ContractTable {
     trace: Arc<Trace>,
     listed: OnceLock<Vec<Row>>,
     bounds: OnceLock<Option<(Ns, Ns)>>,
-    /// The text of each argument that is not text itself, by its row.
-    displayed: OnceLock<(Strings, Vec<Option<StrId>>)>,
+    displayed: OnceLock<Box<Displayed>>,
 }
+
+/// The text of each argument that is not text itself, by its row.
+type Displayed = (Strings, Vec<Option<StrId>>);
 
 impl Deref for ContractTable {
     type Target = Trace;

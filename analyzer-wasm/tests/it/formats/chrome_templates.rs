@@ -9,7 +9,7 @@ use crate::support::{complaints, query};
 
 const VALID: [&str; 12] =
     ["0", "7", "105", "199", "-105", "1.05", "1e05", r#""105""#, r#""1x5""#, "[105, 1]", "[199, 10]", "[105, [1]]"];
-const INVALID: [&str; 8] = ["005", "1x5", "1\05", "10.", "-005", "1.x5", "[005, 1]", "[105, 1}"];
+const INVALID: [&str; 8] = ["005", "1x5", "1\x005", "10.", "-005", "1.x5", "[005, 1]", "[105, 1}"];
 
 fn events(values: &[(&str, &str)]) -> Vec<u8> {
     let event = |(index, (name, value))| {
