@@ -6,7 +6,7 @@ use js_sys::{Promise, Reflect, Uint8Array};
 use wasm_bindgen::prelude::{JsCast, JsValue, wasm_bindgen};
 use web_sys::{Blob, ReadableStreamByobReader};
 
-/// Chromium reads this far ahead, while the engine decodes.
+/// The most that one read gives.
 const PART_BYTES: u32 = 2 << 20;
 
 #[wasm_bindgen]

@@ -67,6 +67,15 @@ impl Guesses {
         self.by_signature.get(&signature).copied()
     }
 
+    /// The template that stands for an event which fitted `guess`. `None` if the event should get a new one.
+    #[inline(always)]
+    pub fn stand_in(&self, signature: Signature, guess: TemplateId) -> Option<TemplateId> {
+        if signature == self.get(guess).signature {
+            return Some(guess);
+        }
+        self.find(signature).or((!self.can_afford_more()).then_some(guess))
+    }
+
     /// Notes that the event in hand is like the template `id`.
     #[inline(always)]
     pub fn follow_with(&mut self, id: TemplateId) {

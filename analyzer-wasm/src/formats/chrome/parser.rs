@@ -46,18 +46,14 @@ impl Parser {
             let template = self.guesses.get(guess);
             let mut fields = template.fields;
             let signature = template.fill((text, json), &mut self.values, &mut fields);
-            let like = match signature {
-                Some(signature) if signature == template.signature => Some(guess),
-                Some(signature) => self.guesses.find(signature).or((!self.guesses.can_afford_more()).then_some(guess)),
-                None => None,
-            };
-            if let Some(like) = like {
+            if let Some(like) = signature.and_then(|signature| self.guesses.stand_in(signature, guess)) {
                 events.push(self.values.finish(&fields, origin));
                 self.guesses.follow_with(like);
                 return Ok(());
             }
             *json = text.reader_at(origin);
             self.values.tables.args.drop_untaken();
+            // It fitted, but is worth a template of its own.
             if signature.is_some() {
                 break;
             }
@@ -92,9 +88,10 @@ impl Parser {
         let (bytes, wants_all) =
             (place.text.between(place.origin, place.json.offset()), wants_all_args.unwrap_or(true));
         if is_regular && bytes.len() <= MAX_TEMPLATE_BYTES {
-            let id = self.guesses.find(Signature::of(bytes, &self.holes, wants_all)).or_else(|| {
+            let signature = Signature::of(bytes, &self.holes, wants_all);
+            let id = self.guesses.find(signature).or_else(|| {
                 let args = rows.map(|row| self.values.tables.args.row(row));
-                let new = || Template::new(bytes, &self.holes, fields, args, wants_all);
+                let new = || Template::new(bytes, &self.holes, fields, args, signature, wants_all);
                 self.guesses.can_afford_more().then(|| self.guesses.add(new()))
             });
             id.into_iter().for_each(|id| self.guesses.follow_with(id));

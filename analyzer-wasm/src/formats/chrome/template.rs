@@ -56,7 +56,7 @@ fn share_of(value: &[u8]) -> u32 {
 }
 
 /// Equal for events that differ only in their numbers. It guides guesses, so a collision costs only time.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Signature {
     /// A hash of all that is not in a hole.
     pub outline: u32,
@@ -92,6 +92,7 @@ impl Template {
         holes: &[Hole],
         fields: Fields,
         args: impl Iterator<Item = (StrId, ArgValue)>,
+        signature: Signature,
         wants_all_args: bool,
     ) -> Self {
         let mut bytes = [event, &[b' '; BLOCK_BYTES]].concat().into_boxed_slice();
@@ -100,7 +101,6 @@ impl Template {
             let digits = hole.range().filter(|&at| event[at].is_ascii_digit());
             digits.filter(|at| matches!(event[at - 1], b'0'..=b'9' | b'.')).for_each(|at| bytes[at] = ANY_DIGIT);
         }
-        let signature = Signature::of(event, holes, wants_all_args);
         Self { bytes, holes: holes.into(), args: args.collect(), fields, signature, wants_all_args }
     }
 

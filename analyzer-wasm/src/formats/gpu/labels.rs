@@ -9,6 +9,8 @@ use crate::model::{LabelId, Role, Step, Trace};
 
 /// What PyTorch's profiler repeats of the host's annotations on a GPU's tracks.
 const ECHO: &str = "gpu_user_annotation";
+/// How PyTorch's profiler names each step of its schedule, before the step's number.
+pub const STEP_PREFIX: &str = "ProfilerStep#";
 /// In lower case, without `rocm_`.
 const MARKER_CATEGORIES: [&str; 8] =
     ["user_annotation", "nvtx", "user", "roctx", "marker_api", "marker_core_api", "marker_core_range_api", "roctx_api"];
@@ -31,7 +33,7 @@ pub fn assign_roles(trace: &mut Trace) -> Rows {
             trace.label_roles.echoes.push(id);
         } else if by_category == Some(Role::Sample) {
             trace.label_roles.set(id, Role::Sample);
-        } else if let Some(number) = name.strip_prefix("ProfilerStep#").and_then(|number| number.parse().ok()) {
+        } else if let Some(number) = name.strip_prefix(STEP_PREFIX).and_then(|number| number.parse().ok()) {
             rows.steps.insert(id, number);
         } else if let Some(collective) = Named::of_call(category, name) {
             rows.collectives.insert(id, collective);

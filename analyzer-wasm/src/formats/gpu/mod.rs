@@ -23,6 +23,7 @@ pub use calls::CallKind;
 pub use collectives::Described;
 pub use flow_keys::FlowKeys;
 pub use joined::Joined;
+pub use labels::STEP_PREFIX;
 pub use ledger::{Ledger, Placement};
 pub use linker::{Keys, Linker, Work};
 pub use per_label::PerLabel;

@@ -22,9 +22,9 @@ impl<T: Copy> PerLabel<T> {
 
     #[cold]
     fn add(&mut self, trace: &Trace, slice: SliceId, work_out: impl FnOnce(&str, &str) -> T) -> T {
-        let label = trace.slices.label(slice).index();
-        self.0.resize(self.0.len().max(label + 1), None);
-        let [category, name] = [trace.slice_category(slice), trace.slice_name(slice)].map(Option::unwrap_or_default);
-        *self.0[label].insert(work_out(category, name))
+        let label = trace.slices.label(slice);
+        self.0.resize(self.0.len().max(label.index() + 1), None);
+        let [category, name] = trace.labels.get(label).texts(&trace.strings);
+        *self.0[label.index()].insert(work_out(category, name))
     }
 }

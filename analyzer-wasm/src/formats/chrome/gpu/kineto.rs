@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::Header;
 use super::arguments::{BySlice, COUNTER_RANGE, Facts, Rare};
-use crate::formats::gpu::{Described, Keys, Linker, PerLabel, Work};
+use crate::formats::gpu::{Described, Keys, Linker, PerLabel, STEP_PREFIX, Work};
 use crate::model::collective::Library;
 use crate::model::gpu::{DeviceSync, KernelTracing, OpKind};
 use crate::model::names::leading_rank;
@@ -101,7 +101,7 @@ fn lacks_a_warm_up(trace: &Trace, facts: &BySlice) -> bool {
     const FIRST_KEYS: RangeInclusive<u64> = 1..=32;
     let labels = || trace.labels.all().iter().map(|label| label.texts(&trace.strings));
     labels().any(|[category, _]| category == "cpu_op")
-        && !labels().any(|[_, name]| name.starts_with("ProfilerStep#"))
+        && !labels().any(|[_, name]| name.starts_with(STEP_PREFIX))
         && facts.iter().any(|(_, facts, _)| FIRST_KEYS.contains(&facts.key))
 }
 
